@@ -1,7 +1,9 @@
 //! Printing that survives a closed pipe, where `println!` would panic.
 
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -27,12 +29,20 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(|out| writeln!(out, "{json}"))
 }
 
+/// Not read from the process, whose arguments may be those of an interpreter.
+static COMMAND_LINE: OnceLock<String> = OnceLock::new();
+
+pub fn remember_command_line(arguments: &[OsString]) {
+    COMMAND_LINE.get_or_init(|| {
+        arguments.iter().fold("asvrg".to_owned(), |line, argument| {
+            format!("{line} {}", argument.display())
+        })
+    });
+}
+
 /// The command that is running, for a report to say what made it.
 pub fn command_line() -> String {
-    let arguments = std::env::args_os().skip(1);
-    arguments.fold("asvrg".to_owned(), |line, argument| {
-        format!("{line} {}", argument.display())
-    })
+    COMMAND_LINE.get().cloned().unwrap_or_default()
 }
 
 /// A number to four significant digits or more, with an exponent only where it is tiny or huge.
