@@ -91,7 +91,10 @@ CONVEX_CASES = [
 
 # Each module's docstring is its help, and its `run` takes its options by name.
 COMMANDS = {
-    "compare": (compare, [ASVRG, ROWS, _subset("--contenders", compare.CONTENDERS)]),
+    "compare": (
+        compare,
+        [ASVRG, ROWS, _subset("--contenders", compare.CONTENDERS, compare.DEFAULT_CONTENDERS)],
+    ),
     "default-fit": (default_fit, [ASVRG, CACHED]),
     "threads": (threads, [ASVRG]),
     "paper": (paper, [ASVRG]),

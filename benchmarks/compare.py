@@ -3,6 +3,7 @@
 asvrg's only setting is its pass budget: the smallest, in half passes, whose median accuracy
 reaches the bar. It is timed running free and with a seed, set-up included. The peers use
 peers/settings.json and are not charged for centring, shuffling, initialising or compiling.
+`python` is the installed package, timed around `fit`.
 """
 
 from collections.abc import Callable
@@ -14,11 +15,15 @@ from benchmarks import asvrg_cli, datasets, peers, report
 from benchmarks.asvrg_cli import Asvrg
 from benchmarks.datasets import Dataset
 from benchmarks.measure import SEEDS, Fit, Summary, in_own_process, median_reaches, summarise
+from benchmarks.package.common import fit_mlp
 from benchmarks.peers.recipe import Recipe, load_recipes
 from benchmarks.workloads import WORKLOADS, Workload
 
 FREE, SEEDED = "asvrg", "asvrg-seeded"
-CONTENDERS = (FREE, SEEDED, *peers.NAMES)
+PYTHON_FREE, PYTHON_SEEDED = "python", "python-seeded"
+OURS = (FREE, SEEDED), (PYTHON_FREE, PYTHON_SEEDED)
+DEFAULT_CONTENDERS = (FREE, SEEDED, *peers.NAMES)
+CONTENDERS = (*DEFAULT_CONTENDERS, PYTHON_FREE, PYTHON_SEEDED)
 MAX_PASSES = 12
 REQUIRED_SPEEDUP, GOAL_SPEEDUP, SEEDED_SLOWDOWN = 2, 4, 1.25
 
@@ -41,10 +46,16 @@ def _fits_if_reached(data: Dataset, bar: float, fit: Callable[[int], Fit]) -> Su
     return summarise(data, [*fits, *map(fit, SEEDS[len(fits) :])])
 
 
-def _time_asvrg(asvrg: Asvrg, data: Dataset, workload: Workload, seeded: bool) -> Summary:
+def _fit_by_command(asvrg: Asvrg, hidden: tuple[int, ...], passes: float, seed: int | None) -> Fit:
+    options = ["--hidden", ",".join(map(str, hidden)), "--passes", f"{passes:g}"]
+    return asvrg.fit(*options, *([] if seed is None else ["--seed", seed]))
+
+
+def _time_asvrg(
+    train: Callable[..., Fit], data: Dataset, workload: Workload, seeded: bool
+) -> Summary:
     def fit(passes: float, seed: int) -> Fit:
-        options = ["--hidden", ",".join(map(str, workload.hidden)), "--passes", f"{passes:g}"]
-        return asvrg.fit(*options, *(["--seed", seed] if seeded else []))
+        return train(workload.hidden, passes, seed if seeded else None)
 
     for halves in range(1, 2 * MAX_PASSES):
         if summary := _fits_if_reached(data, workload.bar, partial(fit, halves / 2)):
@@ -59,10 +70,13 @@ def _time_row(root: Path, binary: Path, row: str, contenders: list[str]) -> dict
         if name in peers.NAMES:
             recipe = load_recipes()[row][name]
             results[name] = in_own_process(_time_peer, name, workload, root, recipe)
+            continue
+        data, seeded = datasets.load(root, workload.dataset), name in (SEEDED, PYTHON_SEEDED)
+        if name in (PYTHON_FREE, PYTHON_SEEDED):
+            results[name] = _time_asvrg(partial(fit_mlp, data), data, workload, seeded)
         else:
-            data = datasets.load(root, workload.dataset)
             with asvrg_cli.staged(binary, data) as asvrg:
-                results[name] = _time_asvrg(asvrg, data, workload, seeded=name == SEEDED)
+                results[name] = _time_asvrg(partial(_fit_by_command, asvrg), data, workload, seeded)
     return results
 
 
@@ -75,11 +89,13 @@ def _speedups(results: dict[str, Summary], bar: float) -> dict[str, float]:
     return {n: min(times) / s.seconds for n, s in results.items() if times and s.score >= bar}
 
 
-def speedup_verdicts(ours: list[float]) -> None:
+def speedup_verdicts(ours: list[float], name: str) -> None:
     """Judge asvrg's speed-up on each row, which is 0 where it fell short."""
     mean = geometric_mean(ours) if all(ours) else 0
-    report.verdict(f"{REQUIRED_SPEEDUP}× on every row", min(ours) >= REQUIRED_SPEEDUP)
-    report.verdict(f"{GOAL_SPEEDUP}× in the geometric mean ({mean:.2f}×)", mean >= GOAL_SPEEDUP)
+    report.verdict(f"{name}: {REQUIRED_SPEEDUP}× on every row", min(ours) >= REQUIRED_SPEEDUP)
+    report.verdict(
+        f"{name}: {GOAL_SPEEDUP}× in the geometric mean ({mean:.2f}×)", mean >= GOAL_SPEEDUP
+    )
 
 
 def run(root: Path, binary: Path, rows: list[str], contenders: list[str]) -> None:
@@ -101,12 +117,12 @@ def run(root: Path, binary: Path, rows: list[str], contenders: list[str]) -> Non
             for name, summary in results[row].items()
         ],
     )
-    if FREE in contenders and set(contenders) & set(peers.NAMES):
-        speedup_verdicts([speedups[row].get(FREE, 0) for row in rows])
-    if FREE in contenders and SEEDED in contenders:
-        for row in rows:
-            slowdown = results[row][SEEDED].seconds / results[row][FREE].seconds
+    for free, seeded in OURS:
+        if free in contenders and set(contenders) & set(peers.NAMES):
+            speedup_verdicts([speedups[row].get(free, 0) for row in rows], free)
+        for row in rows if free in contenders and seeded in contenders else ():
+            slowdown = results[row][seeded].seconds / results[row][free].seconds
             report.verdict(
-                f"{row}: seeded takes at most {SEEDED_SLOWDOWN}× as long ({slowdown:.2f}×)",
-                slowdown <= SEEDED_SLOWDOWN and results[row][SEEDED].score >= WORKLOADS[row].bar,
+                f"{row}: {seeded} takes at most {SEEDED_SLOWDOWN}× as long ({slowdown:.2f}×)",
+                slowdown <= SEEDED_SLOWDOWN and results[row][seeded].score >= WORKLOADS[row].bar,
             )

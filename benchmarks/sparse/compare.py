@@ -4,7 +4,7 @@ asvrg's only setting is its pass budget: the smallest whole one whose median sco
 It is timed running free and with a seed, set-up included. The peers use sparse/peers/settings.json
 and are not charged for reading, converting or centring. Each figure is a median of three fits, or
 of five for the factor models. The contender `fastest` stands for each row's two fastest peers at
-tuning, and a library's name for all of its tuned solvers.
+tuning, and a library's name for all of its tuned solvers. `python` is the installed package.
 """
 
 from collections.abc import Callable
@@ -12,8 +12,9 @@ from functools import cache, partial
 from pathlib import Path
 
 from benchmarks import report
-from benchmarks.compare import FREE, SEEDED, speedup_verdicts
+from benchmarks.compare import FREE, OURS, PYTHON_FREE, PYTHON_SEEDED, SEEDED, speedup_verdicts
 from benchmarks.measure import Fit, Summary, in_own_process, median_reaches, summarise
+from benchmarks.package import sparse_rows
 from benchmarks.sparse import ours, peers
 from benchmarks.sparse.peers import settings
 from benchmarks.sparse.peers.solvers import SOLVERS
@@ -23,7 +24,8 @@ from benchmarks.sparse.tasks import Task
 
 FASTEST = "fastest"
 DEFAULT_CONTENDERS = (FREE, SEEDED, FASTEST)
-CONTENDERS = (*DEFAULT_CONTENDERS, *peers.LIBRARIES)
+CONTENDERS = (*DEFAULT_CONTENDERS, PYTHON_FREE, PYTHON_SEEDED, *peers.LIBRARIES)
+NOT_PEERS = {name for pair in OURS for name in pair}
 # The search for asvrg's budget gives up at this multiple of its start.
 PATIENCE = 4
 
@@ -38,10 +40,14 @@ def _time_peer(task: Task, seeds: range, tuned: settings.Tuned) -> Summary:
     return summarise(task, fits)
 
 
+def _fit_by_command(fit: Callable[..., Fit], passes: float, seed: int | None) -> Fit:
+    return fit("--passes", passes, *([] if seed is None else ["--seed", seed]))
+
+
 def _time_asvrg(fit: Callable[..., Fit], task: Task, row: Row, seeded: bool) -> Summary:
     @cache
     def fit_once(half_passes: int, seed: int) -> Fit:
-        return fit("--passes", half_passes / 2, *(["--seed", seed] if seeded else []))
+        return fit(half_passes / 2, seed if seeded else None)
 
     def reaches(half_passes: int) -> bool:
         return median_reaches(
@@ -60,7 +66,13 @@ def _time_row(root: Path, binary: Path, name: str, contenders: list[str]) -> dic
         if contender in contenders:
             report.progress(f"{name}: {contender}")
             with ours.fitter(binary, task) as fit:
-                results[contender] = _time_asvrg(fit, task, row, seeded=contender == SEEDED)
+                command = partial(_fit_by_command, fit)
+                results[contender] = _time_asvrg(command, task, row, contender == SEEDED)
+    for contender in (PYTHON_FREE, PYTHON_SEEDED):
+        if contender in contenders:
+            report.progress(f"{name}: {contender}")
+            package = partial(sparse_rows.fit, task)
+            results[contender] = _time_asvrg(package, task, row, contender == PYTHON_SEEDED)
     stored = settings.load().get(name, {})
     for solver, _ in SOLVERS[name]:
         if solver.library in contenders and solver.name not in stored:
@@ -74,7 +86,7 @@ def _time_row(root: Path, binary: Path, name: str, contenders: list[str]) -> dic
 
 def _speedups(results: dict[str, Summary], bar: float) -> dict[str, float]:
     """As in `compare`, a peer that falls short still sets the pace."""
-    pace = min((s.seconds for n, s in results.items() if n not in (FREE, SEEDED)), default=None)
+    pace = min((s.seconds for n, s in results.items() if n not in NOT_PEERS), default=None)
     return {n: pace / s.seconds for n, s in results.items() if pace and s.score <= bar}
 
 
@@ -94,9 +106,10 @@ def run(root: Path, binary: Path, rows: list[str], contenders: list[str]) -> Non
     report.table(
         ["Row", "Contender", "Passes", "Quality", "Seconds", "Speed against fastest peer"], lines
     )
-    if raced := [speedups[row] for row in rows if set(results[row]) - {FREE, SEEDED}]:
-        if FREE in contenders:
-            speedup_verdicts([ratios.get(FREE, 0) for ratios in raced])
-        if SEEDED in contenders:
-            ahead = all(ratios.get(SEEDED, 0) > 1 for ratios in raced)
-            report.verdict("seeded fits ahead of the fastest peer on every row", ahead)
+    raced = [speedups[row] for row in rows if set(results[row]) - NOT_PEERS]
+    for free, seeded in OURS if raced else ():
+        if free in contenders:
+            speedup_verdicts([ratios.get(free, 0) for ratios in raced], free)
+        if seeded in contenders:
+            ahead = all(ratios.get(seeded, 0) > 1 for ratios in raced)
+            report.verdict(f"{seeded}: ahead of the fastest peer on every row", ahead)

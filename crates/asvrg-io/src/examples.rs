@@ -70,6 +70,11 @@ impl Features {
         &self.storage
     }
 
+    /// Gives up the numbers, as [`storage`](Self::storage) shows them.
+    pub fn into_storage(self) -> Storage {
+        self.storage
+    }
+
     /// The scaled rows, without a copy.
     ///
     /// # Errors

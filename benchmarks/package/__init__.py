@@ -1,0 +1,1 @@
+"""Benchmarks of the Python package, timed around its calls, so that conversion is charged."""

@@ -1,0 +1,48 @@
+//! `asvrg._asvrg`, the private extension module of the Python package.
+//!
+//! It lends NumPy's buffers to the library and converts what comes back. Names, defaults and
+//! scikit-learn's conventions are the business of `python/asvrg`, where `_asvrg.pyi` describes this
+//! interface.
+
+mod data;
+mod error;
+mod files;
+mod fit;
+mod minimize;
+mod model;
+mod options;
+mod supervise;
+mod theory;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _asvrg {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        files::{encode_table, load_libsvm, load_model, save_model},
+        fit::fit,
+        minimize::minimize,
+        model::Model,
+        theory::{Assumptions, Guarantee},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const MAX_MU: f64 = asvrg::theory::MAX_MU;
+
+    #[pyfunction]
+    fn available_threads() -> usize {
+        asvrg::available_threads()
+    }
+
+    #[pyfunction]
+    fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| asvrg_cli::run(arguments))
+    }
+}

@@ -1,0 +1,170 @@
+//! A trained model, to predict with or to take apart into arrays.
+
+use asvrg::{FmParts, Layer, LinearParts, Loss, MlpParts};
+use asvrg_io::Model::{Fm, Linear, Mlp};
+use numpy::ndarray::IntoDimension;
+use numpy::prelude::*;
+use numpy::{Element, PyArray, PyArray2, PyArrayDyn};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+use crate::data::{RowArrays, entries};
+use crate::error::from_library;
+
+/// Immutable, so that any number of threads may use it.
+#[pyclass(frozen, module = "asvrg._asvrg")]
+pub struct Model(pub asvrg_io::Model);
+
+/// `values` as an array of this shape, without a copy.
+pub fn shaped<T: Element, S: IntoDimension>(
+    py: Python<'_>,
+    values: Vec<T>,
+    shape: S,
+) -> PyResult<Bound<'_, PyArray<T, S::Dim>>> {
+    values.into_pyarray(py).reshape(shape)
+}
+
+/// The entries and the shape of an array with `N` dimensions.
+fn copied<T: Element + Copy, const N: usize>(
+    array: Bound<'_, PyAny>,
+) -> PyResult<(Vec<T>, [usize; N])> {
+    let array = array.cast_into::<PyArrayDyn<T>>()?.try_readonly()?;
+    let shape = array.shape().try_into().map_err(|_| {
+        PyValueError::new_err(format!("expected {N} dimensions, found {}", array.ndim()))
+    })?;
+    Ok((entries(&array)?.to_vec(), shape))
+}
+
+fn vector<T: Element + Copy>(array: Bound<'_, PyAny>) -> PyResult<Vec<T>> {
+    Ok(copied::<T, 1>(array)?.0)
+}
+
+fn layer(weights: Bound<'_, PyAny>, bias: Bound<'_, PyAny>) -> PyResult<Layer> {
+    let (weights, [inputs, outputs]) = copied(weights)?;
+    Ok(Layer {
+        inputs,
+        outputs,
+        weights,
+        bias: vector(bias)?,
+    })
+}
+
+#[pymethods]
+impl Model {
+    /// From a dictionary such as `parts` gives.
+    #[new]
+    pub fn new(parts: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let part = |name| parts.get_item(name);
+        let text = |name| part(name)?.extract::<String>();
+        let loss: Loss = text("loss")?.parse().map_err(from_library)?;
+        let model = match text("kind")?.as_str() {
+            "mlp" => {
+                let layers: Vec<(_, _)> = part("layers")?.extract()?;
+                let layers = layers
+                    .into_iter()
+                    .map(|(weights, bias)| layer(weights, bias));
+                asvrg::Mlp::from_parts(MlpParts {
+                    layers: layers.collect::<PyResult<_>>()?,
+                    activation: text("activation")?.parse().map_err(from_library)?,
+                    loss,
+                    input_offset: vector(part("input_offset")?)?,
+                    output_offset: vector(part("output_offset")?)?,
+                })
+                .map(Mlp)
+            }
+            "linear" => {
+                let (weights, [inputs, outputs]) = copied(part("weights")?)?;
+                let bias = vector(part("bias")?)?;
+                asvrg::Linear::from_parts(LinearParts {
+                    inputs,
+                    outputs,
+                    weights,
+                    bias,
+                    loss,
+                })
+                .map(Linear)
+            }
+            "fm" => {
+                let (factors, [inputs, outputs, rank]) = copied(part("factors")?)?;
+                asvrg::Fm::from_parts(FmParts {
+                    inputs,
+                    outputs,
+                    rank,
+                    weights: copied::<_, 2>(part("weights")?)?.0,
+                    factors,
+                    bias: vector(part("bias")?)?,
+                    input_offset: vector(part("input_offset")?)?,
+                    loss,
+                })
+                .map(Fm)
+            }
+            kind => Err(asvrg::Error::Model(format!("unknown kind {kind:?}"))),
+        };
+        model.map(Self).map_err(from_library)
+    }
+
+    /// A copy of all that defines the model.
+    fn parts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let parts = PyDict::new(py);
+        parts.set_item("loss", self.0.loss().name())?;
+        match &self.0 {
+            Mlp(model) => {
+                let mlp = model.to_parts();
+                let layers = mlp.layers.into_iter().map(|layer| {
+                    let weights = shaped(py, layer.weights, [layer.inputs, layer.outputs])?;
+                    Ok((weights, layer.bias.into_pyarray(py)))
+                });
+                parts.set_item("kind", "mlp")?;
+                parts.set_item("layers", layers.collect::<PyResult<Vec<_>>>()?)?;
+                parts.set_item("activation", mlp.activation.name())?;
+                parts.set_item("input_offset", mlp.input_offset.into_pyarray(py))?;
+                parts.set_item("output_offset", mlp.output_offset.into_pyarray(py))?;
+            }
+            Linear(model) => {
+                let linear = model.to_parts();
+                let shape = [linear.inputs, linear.outputs];
+                parts.set_item("kind", "linear")?;
+                parts.set_item("weights", shaped(py, linear.weights, shape)?)?;
+                parts.set_item("bias", linear.bias.into_pyarray(py))?;
+            }
+            Fm(model) => {
+                let fm = model.to_parts();
+                let shape = [fm.inputs, fm.outputs, fm.rank];
+                parts.set_item("kind", "fm")?;
+                parts.set_item("weights", shaped(py, fm.weights, [fm.inputs, fm.outputs])?)?;
+                parts.set_item("factors", shaped(py, fm.factors, shape)?)?;
+                parts.set_item("bias", fm.bias.into_pyarray(py))?;
+                parts.set_item("input_offset", fm.input_offset.into_pyarray(py))?;
+            }
+        }
+        Ok(parts)
+    }
+
+    fn loss(&self) -> &'static str {
+        self.0.loss().name()
+    }
+
+    fn outputs(&self) -> usize {
+        self.0.outputs()
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        (py.get_type::<Self>(), (self.parts(py)?,)).into_pyobject(py)
+    }
+
+    /// One row of predictions for each of `rows`.
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        rows: RowArrays<'py>,
+        threads: Option<usize>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let (rows, outputs) = (rows.lend()?, self.0.outputs());
+        let predictions = py
+            .detach(|| self.0.predict(rows.checked()?, threads))
+            .map_err(from_library)?;
+        let shape = [predictions.len() / outputs, outputs];
+        shaped(py, predictions, shape)
+    }
+}

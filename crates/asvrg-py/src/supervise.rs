@@ -1,0 +1,103 @@
+//! Runs a fit beside the interpreter.
+//!
+//! Python handles signals only on its main thread, and only when asked. So the fit gets a thread of
+//! its own, while the caller's waits without the GIL, passes on progress and asks about signals.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Mutex, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use asvrg::{Monitor, Record, Report};
+use pyo3::exceptions::{PyBaseException, PyRuntimeError};
+use pyo3::prelude::*;
+
+use crate::error::from_library;
+
+const SIGNAL_POLL: Duration = Duration::from_millis(50);
+/// As much as a main thread has, for the sake of a gradient that is written in Python.
+const STACK_BYTES: usize = 8 << 20;
+
+/// Stops a fit from any thread, and keeps the exception that did.
+#[derive(Default)]
+pub struct Interruption {
+    flag: AtomicBool,
+    cause: Mutex<Option<PyErr>>,
+}
+
+impl Interruption {
+    /// The first cause is the one that is kept.
+    pub fn raise(&self, cause: PyErr) {
+        let mut first = self.cause.lock().unwrap_or_else(PoisonError::into_inner);
+        first.get_or_insert(cause);
+        self.flag.store(true, Relaxed);
+    }
+
+    pub fn is_raised(&self) -> bool {
+        self.flag.load(Relaxed)
+    }
+
+    fn take(&self) -> Option<PyErr> {
+        self.cause.lock().ok()?.take()
+    }
+}
+
+/// The result, the report as a dictionary, and the exception that cut the fit short, if any. That
+/// is returned and not raised, so that the caller can keep the result first.
+pub type Outcome<'py, T> = (T, Bound<'py, PyAny>, Option<Py<PyBaseException>>);
+
+/// Runs `work`, calling `observer` on this thread with each record of its trace.
+pub fn supervise<'py, T: Send>(
+    py: Python<'py>,
+    observer: Option<Py<PyAny>>,
+    interruption: &Interruption,
+    work: impl FnOnce(&mut Monitor) -> asvrg::Result<(T, Report)> + Send,
+) -> PyResult<Outcome<'py, T>> {
+    let observer = observer.as_ref();
+    let outcome = py.detach(|| {
+        thread::scope(|scope| {
+            let (sender, records) = mpsc::channel();
+            let builder = thread::Builder::new().stack_size(STACK_BYTES);
+            // The monitor owns the sender, so the channel closes when the fit ends, however it does.
+            let fit = builder.spawn_scoped(scope, move || {
+                let forward = move |record: &Record| {
+                    if observer.is_some() {
+                        _ = sender.send(record.clone());
+                    }
+                };
+                let monitor = Monitor::default().cancel_on(&interruption.flag);
+                work(&mut monitor.observe(forward))
+            })?;
+            loop {
+                let record = match records.recv_timeout(SIGNAL_POLL) {
+                    Err(RecvTimeoutError::Disconnected) => break,
+                    record => record.ok(),
+                };
+                if !interruption.is_raised()
+                    && let Err(cause) = Python::attach(|py| attend(py, observer.zip(record)))
+                {
+                    interruption.raise(cause);
+                }
+            }
+            fit.join()
+                .map_err(|_| PyRuntimeError::new_err("the fit panicked, which is a bug in asvrg"))?
+                .map_err(from_library)
+        })
+    });
+    match (outcome, interruption.take()) {
+        (Ok((result, report)), cause) => Ok((
+            result,
+            pythonize::pythonize(py, &report)?,
+            cause.map(|cause| cause.into_value(py)),
+        )),
+        (Err(error), cause) => Err(cause.unwrap_or(error)),
+    }
+}
+
+fn attend(py: Python<'_>, news: Option<(&Py<PyAny>, Record)>) -> PyResult<()> {
+    if let Some((observer, record)) = news {
+        observer.call1(py, (pythonize::pythonize(py, &record)?,))?;
+    }
+    py.check_signals()
+}

@@ -1,0 +1,199 @@
+"""Classifiers and regressors: from the user's targets to the library's, and back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import check_array, column_or_1d
+
+from asvrg import _schema
+from asvrg._base import Estimator, Job, Outcome
+from asvrg._data import Array, Data, Table
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Classifier(ClassifierMixin, Estimator):
+    """Takes one label for each row or, if `_takes_multilabel`, a matrix of 0s and 1s."""
+
+    class_weight: Mapping[Any, float] | str | None = None
+
+    _takes_multilabel: ClassVar[bool] = True
+    _is_multilabel = False
+
+    def partial_fit(self, X: Table, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Train for one pass over a batch. The first call needs all the `classes`."""
+        if self.class_weight == "balanced":
+            raise ValueError("class_weight='balanced' needs all rows; give partial_fit a dict.")
+        if classes is None and not self.__sklearn_is_fitted__():
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        return self._fit((X, y, sample_weight), partial=True, classes=classes)
+
+    def predict(self, X: Table) -> Array:
+        """The most likely class of each row."""
+        return self._decide(self._predict(X), threshold=0.5)
+
+    def _decide(self, scores: Array, threshold: float) -> Array:
+        if self._is_multilabel:
+            return (scores > threshold).astype(int)
+        best = scores[:, 0] > threshold if scores.shape[1] == 1 else scores.argmax(axis=1)
+        labels: Array = self.classes_.take(best)
+        return labels
+
+    def _check_labels(self, y: Any) -> Array:
+        # Finding out the type of a target costs a sort, and these need none.
+        if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biu":
+            return y
+        if self._takes_multilabel and sparse.issparse(y):
+            y = y.toarray()
+        labels: Array = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+        is_matrix = labels.ndim == 2 and labels.shape[1] > 1
+        if (
+            is_matrix
+            and self._takes_multilabel
+            and type_of_target(labels) == "multilabel-indicator"
+        ):
+            return labels
+        labels = column_or_1d(labels, warn=True)
+        check_classification_targets(labels)
+        return labels
+
+    def _targets(self, y: Any, *, reset: bool, classes: Any) -> tuple[Array, int | str]:
+        y = self._check_labels(y)
+        if reset:
+            self._is_multilabel = y.ndim == 2
+            self.classes_: Array = (
+                np.arange(y.shape[1])
+                if y.ndim == 2
+                else np.unique(y if classes is None else classes)
+            )
+            if len(self.classes_) < 2:
+                raise ValueError("A classifier needs at least 2 classes, but got only one class.")
+        elif classes is not None and set(np.ravel(classes)) != set(self.classes_):
+            raise ValueError(
+                f"classes={classes!r} is not the same as in earlier calls: {self.classes_!r}."
+            )
+        expected = (len(self.classes_),) if self._is_multilabel else ()
+        if y.shape[1:] != expected:
+            raise ValueError(f"y has shape {y.shape}, but each row had {expected} in training.")
+        if self._is_multilabel:
+            return y, "multilabel"
+        positions = _schema.positions(self.classes_, y)
+        if positions.size and positions.min() < 0:
+            raise self._other_classes(np.unique(y))
+        return positions, len(self.classes_)
+
+    def _other_classes(self, found: Array) -> ValueError:
+        return ValueError(
+            f"y has the classes {found}, but the model has {self.classes_}. With warm_start they "
+            "must be the same, and elsewhere none may be new."
+        )
+
+    def _check_whole(self, train: Data, *, warm: bool) -> None:
+        if warm and not self._is_multilabel:
+            present = np.unique(train.targets)
+            if len(present) < len(self.classes_):
+                raise self._other_classes(self.classes_[present])
+
+    def _class_weights(self, train: Data) -> Array:
+        if self._is_multilabel:
+            raise ValueError("class_weight needs one class for each row, but y is multilabel.")
+        if not isinstance(self.class_weight, Mapping):
+            totals = np.bincount(train.targets, train.weights, len(self.classes_))
+            shares: Array = np.count_nonzero(totals) * totals / totals.sum()
+            return 1 / np.where(shares > 0, shares, np.inf)
+        labels = self.classes_.tolist()
+        unnamed = [label for label in labels if label not in self.class_weight]
+        # An extra key is harmless, as in a fold that lacks a class, unless it may be a misspelling.
+        if unnamed and len(labels) - len(unnamed) < len(self.class_weight):
+            raise ValueError(f"The classes, {unnamed}, are not in class_weight.")
+        weights = np.array([self.class_weight.get(label, 1) for label in labels], dtype=np.float64)
+        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+            raise ValueError(f"class_weight must be finite, 0 or more, and not all 0: {weights}.")
+        return weights
+
+    def _weigh(self, train: Data, validation: Data | None) -> tuple[Data, Data | None]:
+        if self.class_weight is None:
+            return train, validation
+        weights = self._class_weights(train)
+        if validation is not None:
+            validation = validation.weighted(weights[validation.targets])
+        return train.weighted(weights[train.targets]), validation
+
+    def _solve(self, job: Job, config: dict[str, Any]) -> Outcome:
+        train = job.train
+        if job.partial and isinstance(train.kind, int) and np.ptp(train.targets) == 0:
+            # The library asks for two classes. One more row, of no weight to speak of, has another.
+            padded = train.unweighted(np.append(np.arange(len(train)), 0))
+            padded.targets[-1] = train.targets[0] == 0
+            weights = train.all_weights()
+            job = replace(job, train=padded.weighted(np.append(weights, 1e-9 * weights.max())))
+        return super()._solve(job, config)
+
+    def _describe_target(self) -> dict[str, Any]:
+        if self._is_multilabel:
+            return {"task": "multilabel", "names": self._target_names, "classes": []}
+        classes = _schema.spell(self.classes_)
+        return {"task": "classification", "names": self._target_names, "classes": classes}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = self._takes_multilabel
+        return tags
+
+
+class ProbabilisticClassifier(Classifier):
+    """A classifier whose model predicts probabilities."""
+
+    def predict_proba(self, X: Table) -> Array:
+        """For each row, the probability of each of `classes_`."""
+        probabilities = self._predict(X)
+        if probabilities.shape[1] == 1 and not self._is_multilabel:
+            probabilities = np.hstack([1 - probabilities, probabilities])
+        return probabilities.astype(self._dtype, copy=False)
+
+    def predict_log_proba(self, X: Table) -> Array:
+        """The logarithms of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            logarithms: Array = np.log(self.predict_proba(X))
+        return logarithms
+
+
+class Regressor(RegressorMixin, Estimator):
+    """Takes one target for each row, or a column for each of several."""
+
+    def partial_fit(self, X: Table, y: Any, sample_weight: Any = None) -> Self:
+        """Train for one pass over a batch."""
+        return self._fit((X, y, sample_weight), partial=True)
+
+    def predict(self, X: Table) -> Array:
+        """A value for each row or, with several targets, a row of values."""
+        values = self._predict(X)
+        # Float32 rows give float32 values, as in scikit-learn.
+        values = values.astype(self._dtype, copy=False)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def _task(self) -> str:
+        return "regression"
+
+    def _targets(self, y: Any, *, reset: bool, classes: Any) -> tuple[Array, int | str]:
+        if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf"):
+            y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        values = np.asarray(y[:, None] if y.ndim == 1 else y, np.float64)
+        if not reset and values.shape[1] != len(self._target_names):
+            expected = len(self._target_names)
+            raise ValueError(f"y has {values.shape[1]} columns, but the model has {expected}.")
+        return values, self._task()
+
+    def _describe_target(self) -> dict[str, Any]:
+        is_poisson = self._current_model().loss() == "poisson"
+        task = "poisson" if is_poisson else "regression"
+        return {"task": task, "names": self._target_names, "classes": []}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
