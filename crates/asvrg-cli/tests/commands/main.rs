@@ -3,6 +3,7 @@
 mod bad_input;
 mod models;
 mod nothing_lost;
+mod old_checkpoints;
 mod speedup;
 mod support;
 mod tasks;
