@@ -7,7 +7,7 @@ export CARGO_INCREMENTAL=0
 
 [ -x .venv/bin/python ] || python3 -m venv .venv
 source .venv/bin/activate
-pip install --quiet --requirement tests/requirements.txt
+pip install --quiet --requirement tests/requirements.txt --requirement python/tests/requirements.txt
 
 cargo fmt --all --check
 rustfmt --edition 2024 --check fuzz/fuzz_targets/*.rs
@@ -20,3 +20,7 @@ cargo test --locked --workspace
 # The same gradients and fits on the kernels that processors without AVX2 get.
 ASVRG_SIMD=portable cargo test --locked --workspace --lib --test engine -- mlp::tests factors::
 ASVRG="$PWD/target/debug/asvrg" pytest --quiet tests
+
+# A debug build, which reuses the crates that the tests above compiled.
+maturin develop --quiet
+pytest --quiet python/tests

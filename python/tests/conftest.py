@@ -1,4 +1,7 @@
-"""Tests of the installed package. From the repository's root: pip install '.[test]' && pytest"""
+"""Tests of the installed package. From the repository's root:
+
+pip install . -r python/tests/requirements.txt && pytest
+"""
 
 from typing import Any
 
