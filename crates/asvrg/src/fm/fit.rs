@@ -1,17 +1,15 @@
 //! From settings and data to a factorization machine.
 
 use super::Fm;
-use super::search::{Recipe, search};
+use super::plan::{Trial, choose, conclude, last_run};
 use super::trainer::{Judge, Trainer};
 use crate::data::{ClassWeights, Columns, Dataset, Design, Survey, TargetScaling, Terms, measure};
 use crate::error::require;
 use crate::kernel::record_width;
-use crate::parallel::Access;
 use crate::prepare::{Fit, holdout_share, require_penalty, require_share, require_size};
 use crate::random::Stream;
-use crate::real::Aligned;
 use crate::solver::{Ledger, Setup, Workload};
-use crate::{Error, HeldOut, Monitor, Options, Report, Result, StopReason};
+use crate::{Error, HeldOut, Monitor, Options, Report, Result};
 
 /// A factorization machine's shape and its objective: mean loss + `l2`·‖weights and factors‖²/2.
 ///
@@ -170,24 +168,7 @@ impl FmConfig {
             }
         }
 
-        let mut recipe = best
-            .as_ref()
-            .map_or(trainer.usual_recipe(&terms), |trial| trial.recipe);
-        if best.is_none() {
-            // A short run is held back by stopping early; a long one has only its penalty.
-            let passes = options.passes.unwrap_or(recipe.passes);
-            recipe.factor_prior *= (passes / 6.0).clamp(1.0, 1.5);
-        }
-        // With a tolerance and nothing to validate on, it trains until the objective is flat.
-        let planned = auto && (best.is_some() || options.tol.is_none_or(|tol| tol == 0.0));
-        let mut last = if planned {
-            one_cycle(&setup)
-        } else {
-            setup.clone()
-        };
-        if planned && (best.is_some() || options.passes.is_none()) {
-            last.stage_limit = setup.pass_limit.min(ledger.passes + recipe.passes);
-        }
+        let (recipe, last) = last_run(best.as_ref(), &setup, &ledger);
         let (mut x, mut report) = trainer.train(
             recipe,
             (&terms, &survey.usage),
@@ -196,38 +177,21 @@ impl FmConfig {
             monitor,
             &mut ledger,
         )?;
-        if report.stop_reason == StopReason::PassLimit && last.stage_limit < setup.pass_limit {
-            report.stop_reason = StopReason::EarlyStopping;
+        // Asked first, since the deadline may pass during the predictions.
+        let cut_short = monitor.cancel.is_set();
+        // The final run has trained on the held-out rows, so only the trial can be scored.
+        if let Some((trial, held)) = best.as_ref().zip(held_terms)
+            && HeldOut::is_wanted(options, monitor)
+        {
+            report.held_out = trainer.model(recipe, &trial.x).ok().and_then(|model| {
+                HeldOut::predict(train.rows, &held, |rows| {
+                    model.predict(rows, Some(setup.threads))
+                })
+            });
         }
-        if let Some(trial) = best {
-            report.validation_loss = Some(trial.loss * scaling.loss_scale);
-            // Asked first, since the deadline may pass during the predictions.
-            let cut_short = monitor.cancel.is_set();
-            // The final run has trained on the held-out rows, so only the trial can be scored.
-            if let Some(held) = held_terms.filter(|_| HeldOut::is_wanted(options, monitor)) {
-                report.held_out = trainer.model(recipe, &trial.x).ok().and_then(|model| {
-                    HeldOut::predict(train.rows, &held, |rows| {
-                        model.predict(rows, Some(setup.threads))
-                    })
-                });
-            }
-            // A finished trial beats a final run that was cut short.
-            if cut_short {
-                x = trial.x;
-                (report.objective, report.gradient_norm) = (trial.objective, trial.gradient_norm);
-            }
-        }
+        conclude((&mut x, &mut report), best, &last, &scaling, cut_short);
         Ok((trainer.model(recipe, &x)?, report))
     }
-}
-
-struct Trial {
-    recipe: Recipe,
-    x: Aligned<f32>,
-    loss: f64,
-    /// On the rows that it was trained on.
-    objective: f64,
-    gradient_norm: Option<f64>,
 }
 
 impl Trainer<'_> {
@@ -241,38 +205,24 @@ impl Trainer<'_> {
         ledger: &mut Ledger,
     ) -> Result<Option<Trial>> {
         let usage = measure(&self.survey.design, terms, self.team)?;
-        let (seconds, mut longest) = (monitor.cancel.seconds_left(), 0f64);
-        let mut usual = self.usual_recipe(terms);
-        usual.passes = usual.passes.min(setup.pass_limit / 3.0);
-        let best = search(usual, self.config.l2.is_none(), |recipe| {
-            // The final run, which takes about as long as a trial, must still have its turn.
-            longest = longest.max(recipe.passes);
-            let late = monitor.cancel.is_set()
-                || monitor.cancel.seconds_left() < seconds.map(|all| all / 2.0);
-            if late || ledger.passes + 2.0 * longest > setup.pass_limit + 1e-9 {
-                return Ok(None);
-            }
-            let mut stage = one_cycle(&setup.stage(terms.len(), ledger.passes + recipe.passes));
-            // Trials must repeat, so that a resumed fit comes to the same choice.
-            stage.access = Access::LockStep { torn: false };
-            let (x, report) = self.train(recipe, (terms, &usage), None, &stage, monitor, ledger)?;
-            let loss = self.validation_loss(recipe, &x, judge, monitor)?;
-            let trial = Trial {
-                recipe,
-                x,
-                loss,
-                objective: report.objective,
-                gradient_norm: report.gradient_norm,
-            };
-            Ok((!monitor.cancel.is_set()).then_some((loss, trial)))
-        })?;
-        Ok(best.map(|(_, _, trial)| trial))
+        let free_priors = self.config.l2.is_none();
+        choose(
+            terms.len(),
+            free_priors,
+            setup,
+            monitor,
+            ledger,
+            |recipe, stage, monitor, ledger| {
+                let (x, report) =
+                    self.train(recipe, (terms, &usage), None, stage, monitor, ledger)?;
+                let loss = self.validation_loss(recipe, &x, judge, monitor)?;
+                Ok(Trial {
+                    recipe,
+                    x,
+                    loss,
+                    report,
+                })
+            },
+        )
     }
-}
-
-/// The same stage, annealed once over all its passes.
-fn one_cycle(setup: &Setup) -> Setup {
-    let mut setup = setup.clone();
-    (setup.options.tol, setup.options.warm_passes) = (Some(0.0), None);
-    setup
 }

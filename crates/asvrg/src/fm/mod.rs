@@ -4,6 +4,7 @@
 mod fit;
 mod head;
 mod model;
+mod plan;
 mod search;
 mod trainer;
 

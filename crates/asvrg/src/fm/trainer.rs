@@ -28,10 +28,10 @@ pub(super) struct Trainer<'a> {
 }
 
 impl Trainer<'_> {
-    pub fn usual_recipe(&self, terms: &Terms) -> Recipe {
-        let passes = (2e6 / terms.len() as f64)
+    pub fn usual_recipe(terms: usize) -> Recipe {
+        let passes = (2e6 / terms as f64)
             .clamp(4.0, 20.0)
-            .max(2e4 / terms.len() as f64);
+            .max(2e4 / terms as f64);
         Recipe {
             linear_prior: 5.0,
             factor_prior: 8.0,
@@ -69,15 +69,14 @@ impl Trainer<'_> {
         }
     }
 
-    pub fn train(
+    /// Calls `body` on the objective over `terms`, which are some or all of `all_terms`.
+    pub fn with_sum<R>(
         &self,
         recipe: Recipe,
         (terms, usage): (&Terms, &[Usage]),
-        judge: Option<Judge>,
-        setup: &Setup,
-        monitor: &mut Monitor,
-        ledger: &mut Ledger,
-    ) -> Result<(Aligned<f32>, Report)> {
+        all_terms: usize,
+        body: impl FnOnce(SparseSum<f32, FactorHead<f32>>) -> R,
+    ) -> R {
         let (
             Survey {
                 design, recoding, ..
@@ -96,7 +95,7 @@ impl Trainer<'_> {
                     recipe.factor_prior
                 } else {
                     recipe.linear_prior
-                }) / terms.len() as f64
+                }) / all_terms as f64
             }
         });
         let unit = |(j, usage): (usize, &Usage)| {
@@ -123,7 +122,7 @@ impl Trainer<'_> {
                 0.0,
             )
         };
-        let sum = SparseSum {
+        body(SparseSum {
             design,
             terms,
             head: &head,
@@ -131,32 +130,48 @@ impl Trainer<'_> {
             penalty,
             reported_scale: loss_scale,
             reported_slope: &reported_slope,
-        };
+        })
+    }
 
-        let mut x = self.starting_point(recipe, &sum, setup.key.stream(Stream::Initialisation));
-        // Factors leave the saddle at zero faster with a bold step, but a rare column needs
-        // passes to shed its noise.
-        let boldness = (0.15 * (setup.stage_limit - ledger.passes)).clamp(0.2, 0.9);
-        let pace = Pace {
+    /// For a run of so many `passes`.
+    pub fn pace(passes: f64) -> Pace {
+        Pace {
             settled: 2000.0,
             tail: 1.0,
-            boldness,
-        };
+            // Factors leave the saddle at zero faster with a bold step, but a rare column needs
+            // passes to shed its noise.
+            boldness: (0.15 * passes).clamp(0.2, 0.9),
+        }
+    }
+
+    pub fn train(
+        &self,
+        recipe: Recipe,
+        (terms, usage): (&Terms, &[Usage]),
+        judge: Option<Judge>,
+        setup: &Setup,
+        monitor: &mut Monitor,
+        ledger: &mut Ledger,
+    ) -> Result<(Aligned<f32>, Report)> {
+        let pace = Self::pace(setup.stage_limit - ledger.passes);
         let judge_head = judge.map(|judge| self.head(judge.data, recipe));
         let validation = judge
             .zip(judge_head.as_ref())
             .map(|(judge, head)| (judge.design, judge.terms, head));
-        let mut engine = PrimalEngine::new(
-            &sum,
-            validation,
-            setup.is_auto().then_some(pace),
-            setup,
-            self.team,
-            monitor.cancel,
-        );
-        ledger.start_over();
-        let report = run(&mut engine, &mut x, setup, monitor, ledger)?;
-        Ok((x, report))
+        self.with_sum(recipe, (terms, usage), terms.len(), |sum| {
+            let mut x = self.starting_point(recipe, &sum, setup.key.stream(Stream::Initialisation));
+            let mut engine = PrimalEngine::new(
+                &sum,
+                validation,
+                setup.is_auto().then_some(pace),
+                setup,
+                self.team,
+                monitor.cancel,
+            );
+            ledger.start_over();
+            let report = run(&mut engine, &mut x, setup, monitor, ledger)?;
+            Ok((x, report))
+        })
     }
 
     pub fn validation_loss(
@@ -194,7 +209,7 @@ impl Trainer<'_> {
         factors.chain((weights..weights + outputs).map(move |at| (at, of_weight)))
     }
 
-    fn starting_point(
+    pub fn starting_point(
         &self,
         recipe: Recipe,
         sum: &SparseSum<f32, FactorHead<f32>>,

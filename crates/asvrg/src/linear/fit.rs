@@ -147,7 +147,7 @@ impl LinearConfig {
             config: self,
             train,
             loss,
-            survey,
+            survey: &survey,
             scaling,
             start,
         };
@@ -195,7 +195,7 @@ impl LinearConfig {
         }
     }
 
-    fn loss_for(&self, targets: &Targets) -> Result<Loss> {
+    pub(super) fn loss_for(&self, targets: &Targets) -> Result<Loss> {
         let (natural, other) = match targets.loss() {
             Loss::Squared => (Loss::Squared, Loss::Huber),
             Loss::Poisson => (Loss::Poisson, Loss::Poisson),
@@ -214,7 +214,7 @@ impl LinearConfig {
         }
     }
 
-    fn target_scaling(
+    pub(super) fn target_scaling(
         &self,
         loss: Loss,
         targets: &Targets,
@@ -278,13 +278,13 @@ fn robust_deviation(targets: &Targets, terms: &Terms) -> f64 {
 }
 
 /// The user's problem in the fit's units.
-struct Problem<'a> {
-    config: &'a LinearConfig,
-    train: &'a Dataset<'a>,
-    loss: Loss,
-    survey: Survey<'a>,
-    scaling: TargetScaling,
-    start: Option<&'a Linear>,
+pub(super) struct Problem<'a> {
+    pub config: &'a LinearConfig,
+    pub train: &'a Dataset<'a>,
+    pub loss: Loss,
+    pub survey: &'a Survey<'a>,
+    pub scaling: TargetScaling,
+    pub start: Option<&'a Linear>,
 }
 
 type Validation<'a, T> = Option<(&'a Design<'a>, &'a Terms, &'a FactorHead<T>)>;
@@ -301,6 +301,36 @@ impl Problem<'_> {
             Aligned<T>,
         ) -> Result<(Report, Aligned<T>)>,
     ) -> Result<(Linear, Report)> {
+        let validation = validation.map(|(data, terms)| {
+            let design = Design::new(data.rows, &self.survey.recoding);
+            (design, terms, self.head(data))
+        });
+        let validation = validation
+            .as_ref()
+            .map(|(design, terms, head)| (design, *terms, head));
+        self.with_sum(terms, |sum| {
+            let width = sum.head.width();
+            let (report, x) = minimise(&sum, validation, self.starting_weights(width))?;
+            Ok((self.model(&x, width)?, report))
+        })
+    }
+
+    fn head<T: Real>(&self, data: &Dataset) -> FactorHead<T> {
+        FactorHead::new(
+            Responses::new(&data.targets, &self.scaling),
+            self.loss,
+            data.targets.outputs(),
+            0,
+            self.config.intercept,
+        )
+    }
+
+    /// Calls `body` on the objective over `terms`.
+    pub fn with_sum<T: Real, R>(
+        &self,
+        terms: &Terms,
+        body: impl FnOnce(SparseSum<T, FactorHead<T>>) -> R,
+    ) -> R {
         let Self {
             config,
             train,
@@ -313,19 +343,7 @@ impl Problem<'_> {
             scaling,
             ..
         } = self;
-        let head_for = |data: &Dataset| {
-            FactorHead::new(
-                Responses::new(&data.targets, scaling),
-                self.loss,
-                data.targets.outputs(),
-                0,
-                config.intercept,
-            )
-        };
-        let head = head_for(train);
-        let validation = validation
-            .map(|(data, terms)| (Design::new(data.rows, recoding), terms, head_for(data)));
-
+        let head = self.head(train);
         let total_weight = train
             .weights
             .map_or(train.rows.rows() as f64, |weights| weights.iter().sum());
@@ -352,7 +370,7 @@ impl Problem<'_> {
             non_negative: config.non_negative,
         };
         let reported_slope = |j, _| recoding.slope_factors(j, design.columns, stretch);
-        let sum = SparseSum {
+        body(SparseSum {
             design,
             terms,
             head: &head,
@@ -360,15 +378,10 @@ impl Problem<'_> {
             penalty,
             reported_scale: loss_scale,
             reported_slope: &reported_slope,
-        };
-        let validation = validation
-            .as_ref()
-            .map(|(design, terms, head)| (design, *terms, head));
-        let (report, x) = minimise(&sum, validation, self.starting_weights(head.width()))?;
-        Ok((self.model(&x, head.width())?, report))
+        })
     }
 
-    fn starting_weights<T: Real>(&self, width: usize) -> Aligned<T> {
+    pub fn starting_weights<T: Real>(&self, width: usize) -> Aligned<T> {
         let (columns, recoding, scaling) = (
             self.survey.design.columns,
             &self.survey.recoding,
@@ -403,7 +416,7 @@ impl Problem<'_> {
         x
     }
 
-    fn model<T: Real>(&self, x: &[T], width: usize) -> Result<Linear> {
+    pub fn model<T: Real>(&self, x: &[T], width: usize) -> Result<Linear> {
         let (columns, recoding, scaling) = (
             self.survey.design.columns,
             &self.survey.recoding,

@@ -1,6 +1,8 @@
 //! The network on sparse rows. Its first layer is a table with a record for each column, so an
 //! update touches only the rows of it that are in use, and all else is the table's [`Head`].
 
+use std::ops::Range;
+
 use super::activation::Dropout;
 use super::fit::DEFAULT_L2;
 use super::network::Network;
@@ -12,9 +14,9 @@ use crate::data::{Columns, Dataset, Design, Responses, Scaling, Survey, TargetSc
 use crate::objective::Batch;
 use crate::prepare::Fit;
 use crate::random::{Key, Stream};
-use crate::real::zeros;
-use crate::solver::run;
+use crate::real::{Aligned, zeros};
 use crate::solver::sparse::{Head, Pace, Penalty, Pooled, PrimalEngine, SparseSum};
+use crate::solver::{Setup, run};
 use crate::{Loss, Monitor, Report, Result};
 
 /// n·λ for the first layer by default. A rare column is fitted by few rows, so as in a linear model
@@ -87,6 +89,166 @@ impl Head<f32> for NetworkHead<'_> {
     }
 }
 
+/// `auto`'s.
+pub(super) const PACE: Pace = Pace {
+    settled: 100.0,
+    tail: 0.2,
+    boldness: 0.5,
+};
+
+/// The user's problem in the fit's columns and units.
+pub(super) struct SparseProblem<'a> {
+    config: &'a MlpConfig,
+    survey: &'a Survey<'a>,
+    auto: bool,
+    units: Units,
+    /// The user's network, the one on the fit's columns, and the one on none.
+    full: &'a Network,
+    pub network: Network,
+    rest: Network,
+}
+
+impl<'a> SparseProblem<'a> {
+    pub fn new(
+        (config, full): (&'a MlpConfig, &'a Network),
+        survey: &'a Survey<'a>,
+        targets: TargetScaling,
+        auto: bool,
+    ) -> Self {
+        let inputs = (survey.recoding.scaling.clone())
+            .unwrap_or_else(|| Scaling::identity(full.first().inputs));
+        Self {
+            config,
+            survey,
+            auto,
+            units: Units { inputs, targets },
+            full,
+            network: full.with_inputs(survey.design.columns),
+            rest: full.without_inputs(),
+        }
+    }
+
+    pub fn head(&self, data: &Dataset, dropout: f64) -> NetworkHead<'_> {
+        NetworkHead {
+            network: &self.rest,
+            responses: Responses::new(&data.targets, &self.units.targets),
+            loss: data.targets.loss(),
+            dropout,
+        }
+    }
+
+    /// Calls `body` on the objective over `terms`, which are some or all of `all_terms`.
+    pub fn with_sum<R>(
+        &self,
+        (train, terms): (&Dataset, &Terms),
+        all_terms: usize,
+        body: impl FnOnce(SparseSum<f32, NetworkHead>) -> R,
+    ) -> R {
+        let Survey {
+            design,
+            recoding,
+            usage,
+        } = self.survey;
+        let (head, rest, auto) = (self.head(train, self.config.dropout), &self.rest, self.auto);
+        // Sparse columns are never rescaled, so only the last layer's units differ from the user's.
+        let TargetScaling {
+            stretch,
+            loss_scale,
+            ..
+        } = self.units.targets;
+        let stretch_at = |entry: usize| {
+            if entry >= rest.last().range().start {
+                stretch
+            } else {
+                1.0
+            }
+        };
+        let l2_at = |entry, default| {
+            self.config
+                .l2
+                .map_or(if auto { default } else { 0.0 }, |l2| {
+                    l2 * stretch_at(entry).powi(2) / loss_scale
+                }) as f32
+        };
+        let mut tail = vec![0.0; rest.dimension()];
+        rest.layers
+            .iter()
+            .flat_map(|layer| layer.weights())
+            .for_each(|entry| tail[entry] = l2_at(entry, DEFAULT_L2));
+        let penalty = Penalty {
+            l1: 0.0,
+            l2: vec![l2_at(0, FIRST_LAYER_PRIOR / all_terms as f64); head.width()],
+            units: usage
+                .iter()
+                .map(|usage| {
+                    if self.config.l2.is_some() {
+                        1.0
+                    } else {
+                        usage.size()
+                    }
+                })
+                .collect(),
+            tail,
+            tail_l1: 0.0,
+            non_negative: false,
+        };
+        let reported_slope = |j, lane| recoding.slope_factors(j, design.columns, stretch_at(lane));
+        body(SparseSum {
+            design,
+            terms,
+            head: &head,
+            usage,
+            penalty,
+            reported_scale: loss_scale,
+            reported_slope: &reported_slope,
+        })
+    }
+
+    /// For rows with `row_len` non-zeros.
+    pub fn random_weights(&self, row_len: f64, setup: &Setup) -> Aligned<f32> {
+        let mut x = random_weights(&self.network, &self.units, row_len, setup);
+        let records = x.chunks_exact_mut(self.network.first().stride);
+        for (record, usage) in records.zip(&self.survey.usage) {
+            let scale = if usage.count == 0 {
+                0.0
+            } else if self.auto {
+                usage.size().recip()
+            } else {
+                1.0
+            };
+            record.iter_mut().for_each(|w| *w *= scale);
+        }
+        x
+    }
+
+    /// Where each stretch of x lies in the parameters of `full`.
+    fn places(&self) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+        let (own, theirs) = (self.network.first(), self.full.first());
+        let rows =
+            (0..own.inputs).map(move |j| (own.row(j), theirs.row(self.survey.recoding.source(j))));
+        rows.chain([(
+            own.weights().end..self.network.dimension(),
+            theirs.weights().end..self.full.dimension(),
+        )])
+    }
+
+    /// The user's network at x. Columns that the fit left out keep their `earlier` parameters.
+    pub fn model(
+        &self,
+        mut x: Aligned<f32>,
+        earlier: Option<Aligned<f32>>,
+        loss: Loss,
+    ) -> Result<Mlp> {
+        if self.survey.recoding.kept.is_some() {
+            let mut all = earlier.unwrap_or_else(|| zeros(self.full.dimension()));
+            self.places()
+                .for_each(|(own, theirs)| all[theirs].copy_from_slice(&x[own]));
+            x = all;
+        }
+        self.units.model(self.full, &x, loss)
+    }
+}
+
 impl MlpConfig {
     pub(super) fn fit_sparse(
         &self,
@@ -97,11 +259,7 @@ impl MlpConfig {
         monitor: &mut Monitor,
     ) -> Result<(Mlp, Report)> {
         let (setup, team, auto) = (&fit.setup, &fit.team, fit.setup.is_auto());
-        let Survey {
-            design,
-            recoding,
-            usage,
-        } = Survey::new(
+        let survey = Survey::new(
             train.rows,
             &fit.terms,
             Columns::standardise_if(auto),
@@ -113,124 +271,32 @@ impl MlpConfig {
         } else {
             TargetScaling::identity(train.targets.outputs())
         };
-        let inputs = recoding
-            .scaling
-            .clone()
-            .unwrap_or_else(|| Scaling::identity(train.rows.columns()));
-        let (units, network, rest) = (
-            Units { inputs, targets },
-            full.with_inputs(design.columns),
-            full.without_inputs(),
-        );
-        let head_for = |data: &Dataset, dropout| NetworkHead {
-            network: &rest,
-            responses: Responses::new(&data.targets, &units.targets),
-            loss: data.targets.loss(),
-            dropout,
-        };
-        let head = head_for(train, self.dropout);
-
-        // Sparse columns are never rescaled, so only the last layer's units differ from the user's.
-        let TargetScaling {
-            stretch,
-            loss_scale,
-            ..
-        } = units.targets;
-        let stretch_at = |entry: usize| {
-            if entry >= rest.last().range().start {
-                stretch
-            } else {
-                1.0
-            }
-        };
-        let l2_at = |entry, default| {
-            self.l2.map_or(if auto { default } else { 0.0 }, |l2| {
-                l2 * stretch_at(entry).powi(2) / loss_scale
-            }) as f32
-        };
-        let mut tail = vec![0.0; rest.dimension()];
-        rest.layers
-            .iter()
-            .flat_map(|layer| layer.weights())
-            .for_each(|entry| tail[entry] = l2_at(entry, DEFAULT_L2));
-        let penalty = Penalty {
-            l1: 0.0,
-            l2: vec![l2_at(0, FIRST_LAYER_PRIOR / fit.terms.len() as f64); head.width()],
-            units: usage
-                .iter()
-                .map(|usage| if self.l2.is_some() { 1.0 } else { usage.size() })
-                .collect(),
-            tail,
-            tail_l1: 0.0,
-            non_negative: false,
-        };
-        let reported_slope = |j, lane| recoding.slope_factors(j, design.columns, stretch_at(lane));
-        let sum = SparseSum {
-            design: &design,
-            terms: &fit.terms,
-            head: &head,
-            usage: &usage,
-            penalty,
-            reported_scale: loss_scale,
-            reported_slope: &reported_slope,
-        };
-
-        let mut x = random_weights(&network, &units, sum.shape().1, setup);
-        for (record, usage) in x.chunks_exact_mut(head.width()).zip(&usage) {
-            let scale = if usage.count == 0 {
-                0.0
-            } else if auto {
-                usage.size().recip()
-            } else {
-                1.0
-            };
-            record.iter_mut().for_each(|w| *w *= scale);
-        }
-        let earlier = start.map(|start| units.parameters(full, start));
-        // Where each stretch of x lies in the parameters of `full`.
-        let (table, full_table) = (sum.lens().0, full.first().weights().end);
-        let places = || {
-            let rows = (0..design.columns)
-                .map(|j| (network.first().row(j), full.first().row(recoding.source(j))));
-            rows.chain([(table..network.dimension(), full_table..full.dimension())])
-        };
-        if let Some(earlier) = &earlier {
-            places().for_each(|(own, theirs)| x[own].copy_from_slice(&earlier[theirs]));
-        }
+        let problem = SparseProblem::new((self, full), &survey, targets, auto);
+        let earlier = start.map(|start| problem.units.parameters(full, start));
         // Rows that were held out are already in `design`.
         let given = fit
             .validation
             .as_ref()
             .filter(|_| !fit.held_out)
-            .map(|(data, _)| Design::new(data.rows, &recoding));
+            .map(|(data, _)| Design::new(data.rows, &survey.recoding));
         let judge = fit
             .validation
             .as_ref()
-            .map(|(data, terms)| (terms, head_for(data, 0.0)));
+            .map(|(data, terms)| (terms, problem.head(data, 0.0)));
         let validation = judge
             .as_ref()
-            .map(|(terms, head)| (given.as_ref().unwrap_or(&design), *terms, head));
-        let pace = Pace {
-            settled: 100.0,
-            tail: 0.2,
-            boldness: 0.5,
-        };
-        let mut engine = PrimalEngine::new(
-            &sum,
-            validation,
-            auto.then_some(pace),
-            setup,
-            team,
-            monitor.cancel,
-        );
-        let report = run(&mut engine, &mut x, setup, monitor, &mut fit.ledger)?;
-        drop(engine);
-
-        if recoding.kept.is_some() {
-            let mut all = earlier.unwrap_or_else(|| zeros(full.dimension()));
-            places().for_each(|(own, theirs)| all[theirs].copy_from_slice(&x[own]));
-            x = all;
-        }
-        Ok((units.model(full, &x, head.loss)?, report))
+            .map(|(terms, head)| (given.as_ref().unwrap_or(&survey.design), *terms, head));
+        let (x, report) = problem.with_sum((train, &fit.terms), fit.terms.len(), |sum| {
+            let mut x = problem.random_weights(sum.shape().1, setup);
+            if let Some(earlier) = &earlier {
+                problem
+                    .places()
+                    .for_each(|(own, theirs)| x[own].copy_from_slice(&earlier[theirs]));
+            }
+            let pace = auto.then_some(PACE);
+            let mut engine = PrimalEngine::new(&sum, validation, pace, setup, team, monitor.cancel);
+            run(&mut engine, &mut x, setup, monitor, &mut fit.ledger).map(|report| (x, report))
+        })?;
+        Ok((problem.model(x, earlier, train.targets.loss())?, report))
     }
 }

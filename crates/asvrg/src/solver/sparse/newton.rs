@@ -22,7 +22,7 @@ pub(crate) const MOST_WEIGHTS: usize = 2500;
 /// Multiplications that take no time worth saving.
 const TRIFLE: f64 = 1e8;
 
-pub(super) struct Newton {
+pub(crate) struct Newton {
     /// The dual passes after which it takes over.
     pub from_pass: f64,
     /// Added to the Hessian's diagonal, in units of each column's typical curvature.
@@ -62,10 +62,29 @@ impl Newton {
         team: &Team,
         cancel: Cancel,
     ) -> Result<(u64, f64)> {
+        let objective = |x: &[T]| {
+            Ok(mean_loss(sum.rows(), sum.head, x, None, team, cancel)? + sum.penalty.value(x))
+        };
+        let expand = |x: &[T]| expand(sum, x, team, cancel);
+        self.advance_with(sum, x, passes, cancel, (expand, objective))
+    }
+
+    /// The same for an objective of the shape of `sum`, known by its expansions and its values.
+    pub fn advance_with<T: Real>(
+        &mut self,
+        sum: &Linear<T>,
+        x: &mut [T],
+        passes: u64,
+        cancel: Cancel,
+        (expand, value): (
+            impl Fn(&[T]) -> Result<(f64, Quadratic)>,
+            impl Fn(&[T]) -> Result<f64>,
+        ),
+    ) -> Result<(u64, f64)> {
         let (mut used, mut objective, mut trial) = (0, f64::NAN, x.to_vec());
         while used == 0 || (used + 2 <= passes && !cancel.is_set()) {
             let model;
-            (objective, model) = expand(sum, x, team, cancel)?;
+            (objective, model) = expand(x)?;
             used += 1;
             while used < passes && !cancel.is_set() {
                 let Some((weights, promised)) = model.minimise(self.damping) else {
@@ -82,8 +101,7 @@ impl Newton {
                 places(sum)
                     .zip(&weights)
                     .for_each(|(at, &weight)| trial[at] = T::of(weight));
-                let reached = mean_loss(sum.rows(), sum.head, &trial, None, team, cancel)?
-                    + sum.penalty.value(&trial);
+                let reached = value(&trial)?;
                 used += 1;
                 // Where rounding hides the gain, the model is the better judge.
                 let slack = 8.0 * T::epsilon().wide() * objective.abs();
@@ -109,7 +127,7 @@ fn places<T: Real>(sum: &Linear<T>) -> impl Iterator<Item = usize> {
 }
 
 /// The objective at x, and its expansion there.
-fn expand<T: Real>(
+pub(crate) fn expand<T: Real>(
     sum: &Linear<T>,
     x: &[T],
     team: &Team,

@@ -6,7 +6,7 @@ use nalgebra::{DMatrix, DVector};
 const ROUNDS: usize = 30;
 
 /// gᵀΔ + ΔᵀHΔ/2 + Σ kinks(w + Δ), around `weights`.
-pub(super) struct Quadratic {
+pub(crate) struct Quadratic {
     pub weights: DVector<f64>,
     pub gradient: DVector<f64>,
     pub hessian: DMatrix<f64>,

@@ -120,7 +120,7 @@ impl<T: Real> Penalty<T> {
     }
 
     /// The entry of the least subgradient, where the mean loss has the given `slope`.
-    fn least_slope(&self, column: usize, lane: usize, w: f64, slope: f64) -> f64 {
+    pub fn least_slope(&self, column: usize, lane: usize, w: f64, slope: f64) -> f64 {
         let unit = self.units[column].wide();
         let (smooth, l1) = (
             slope + self.l2[lane].wide() * unit * unit * w,
@@ -128,6 +128,15 @@ impl<T: Real> Penalty<T> {
         );
         match w == 0.0 {
             true => -self.shrink(T::of(-smooth), T::of(l1)).wide(),
+            false => smooth + l1.copysign(w),
+        }
+    }
+
+    /// The same for an entry of the tail.
+    pub fn least_tail_slope(&self, entry: usize, w: f64, slope: f64) -> f64 {
+        let (smooth, l1) = (slope + self.tail[entry].wide() * w, self.tail_l1.wide());
+        match w == 0.0 {
+            true => smooth - smooth.clamp(-l1, l1),
             false => smooth + l1.copysign(w),
         }
     }
@@ -287,6 +296,18 @@ impl<T: Real, H: Head<T>> SparseSum<'_, T, H> {
         team: &Team,
         cancel: Cancel,
     ) -> Result<(Exact, Vec<f64>)> {
+        let (loss, gradient) = self.mean_gradient(x, noise, team, cancel)?;
+        Ok((self.assess(x, loss, &gradient, curvature, team)?, gradient))
+    }
+
+    /// The mean loss at x, and its gradient.
+    pub fn mean_gradient(
+        &self,
+        x: &[T],
+        noise: u64,
+        team: &Team,
+        cancel: Cancel,
+    ) -> Result<(f64, Vec<f64>)> {
         let n = self.terms.len();
         let parts = team.split(n, |part| self.sum_gradients(x, part, noise, cancel))?;
         let loss = parts.iter().map(|part| part.0).sum::<f64>() / n as f64;
@@ -302,7 +323,18 @@ impl<T: Real, H: Head<T>> SparseSum<'_, T, H> {
             }
             gradient.iter_mut().for_each(|g| *g /= n as f64);
         })?;
+        Ok((loss, gradient))
+    }
 
+    /// What a sweep reports of x, where the mean `loss` has this `gradient`.
+    pub fn assess(
+        &self,
+        x: &[T],
+        loss: f64,
+        gradient: &[f64],
+        curvature: f64,
+        team: &Team,
+    ) -> Result<Exact> {
         let (width, (table, _), threads) = (self.head.width(), self.lens(), team.threads());
         let tail = &gradient[table..];
         let squares = team.run(0..threads, |part, _| {
@@ -329,31 +361,17 @@ impl<T: Real, H: Head<T>> SparseSum<'_, T, H> {
         let (mut inner, mut reported) = squares
             .iter()
             .fold((0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1));
-        for (l, ((slope, w), l2)) in tail
-            .iter()
-            .zip(&x[table..])
-            .zip(&self.penalty.tail)
-            .enumerate()
-        {
-            let (smooth, l1) = (slope + (*l2 * *w).wide(), self.penalty.tail_l1.wide());
-            let slope = smooth
-                + if w.is_zero() {
-                    -smooth.clamp(-l1, l1)
-                } else {
-                    l1.copysign(w.wide())
-                };
+        for (l, (&slope, w)) in tail.iter().zip(&x[table..]).enumerate() {
+            let slope = self.penalty.least_tail_slope(l, w.wide(), slope);
             inner += slope * slope / curvature;
             reported += ((self.reported_slope)(self.design.columns, l).0 * slope).powi(2);
         }
         let objective = loss + self.penalty.value(x);
-        Ok((
-            Exact {
-                objective,
-                norm: inner.sqrt(),
-                reported_norm: self.reported_scale * reported.sqrt(),
-            },
-            gradient,
-        ))
+        Ok(Exact {
+            objective,
+            norm: inner.sqrt(),
+            reported_norm: self.reported_scale * reported.sqrt(),
+        })
     }
 
     fn sum_gradients(
