@@ -62,7 +62,14 @@ def absorb(parts: Parts, offset: Array, scale: Array) -> Parts:
         weights = scaled(parts["weights"])
         return {**parts, "weights": weights, "bias": parts["bias"] - offset @ weights}
     # A scale of 0 belongs to a constant column, which training gives no weight.
-    moved = {"input_offset": offset + parts["input_offset"] / np.where(scale == 0, np.inf, scale)}
+    unit = 1 / np.where(scale == 0, np.inf, scale)
+    moved = {
+        "input_offset": offset + parts["input_offset"] * unit,
+        "input_bounds": [
+            (j, offset[j] + low * unit[j], offset[j] + high * unit[j])
+            for j, low, high in parts["input_bounds"]
+        ],
+    }
     if parts["kind"] == "fm":
         return {**parts, **moved, **{name: scaled(parts[name]) for name in ("weights", "factors")}}
     (weights, bias), *deeper = parts["layers"]

@@ -94,7 +94,7 @@ impl Fingerprint {
         let mut writer = Writer::default();
         writer.add(STATE_TENSOR, &[state.len()], state);
         output
-            .write(|file| file.write_all(&writer.finish(Metadata { checkpoint: self })?))
+            .write(|file| file.write_all(&writer.finish(1, Metadata { checkpoint: self })?))
             .map(drop)
     }
 

@@ -50,6 +50,20 @@ fn layer(weights: Bound<'_, PyAny>, bias: Bound<'_, PyAny>) -> PyResult<Layer> {
     })
 }
 
+/// In Python a bound is (column, low, high).
+fn triples(bounds: &[asvrg::Bound]) -> Vec<(usize, f64, f64)> {
+    bounds.iter().map(|b| (b.column, b.low, b.high)).collect()
+}
+
+fn bounds_from(triples: Bound<'_, PyAny>) -> PyResult<Vec<asvrg::Bound>> {
+    let bound = |(column, low, high)| asvrg::Bound { column, low, high };
+    Ok(triples
+        .extract::<Vec<_>>()?
+        .into_iter()
+        .map(bound)
+        .collect())
+}
+
 #[pymethods]
 impl Model {
     /// From a dictionary such as `parts` gives.
@@ -68,6 +82,7 @@ impl Model {
                     layers: layers.collect::<PyResult<_>>()?,
                     activation: text("activation")?.parse().map_err(from_library)?,
                     loss,
+                    input_bounds: bounds_from(part("input_bounds")?)?,
                     input_offset: vector(part("input_offset")?)?,
                     output_offset: vector(part("output_offset")?)?,
                 })
@@ -94,6 +109,7 @@ impl Model {
                     weights: copied::<_, 2>(part("weights")?)?.0,
                     factors,
                     bias: vector(part("bias")?)?,
+                    input_bounds: bounds_from(part("input_bounds")?)?,
                     input_offset: vector(part("input_offset")?)?,
                     loss,
                 })
@@ -118,6 +134,7 @@ impl Model {
                 parts.set_item("kind", "mlp")?;
                 parts.set_item("layers", layers.collect::<PyResult<Vec<_>>>()?)?;
                 parts.set_item("activation", mlp.activation.name())?;
+                parts.set_item("input_bounds", triples(&mlp.input_bounds))?;
                 parts.set_item("input_offset", mlp.input_offset.into_pyarray(py))?;
                 parts.set_item("output_offset", mlp.output_offset.into_pyarray(py))?;
             }
@@ -135,6 +152,7 @@ impl Model {
                 parts.set_item("weights", shaped(py, fm.weights, [fm.inputs, fm.outputs])?)?;
                 parts.set_item("factors", shaped(py, fm.factors, shape)?)?;
                 parts.set_item("bias", fm.bias.into_pyarray(py))?;
+                parts.set_item("input_bounds", triples(&fm.input_bounds))?;
                 parts.set_item("input_offset", fm.input_offset.into_pyarray(py))?;
             }
         }

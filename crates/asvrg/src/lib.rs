@@ -42,7 +42,7 @@ mod solver;
 pub mod theory;
 
 pub use check::{GradientCheck, check_gradient};
-pub use data::{ClassWeights, Csr, Dataset, Elements, Matrix, Rows, Targets};
+pub use data::{Bound, ClassWeights, Csr, Dataset, Elements, Matrix, Rows, Targets};
 pub use error::{Error, Result};
 pub use fm::{Fm, FmConfig, FmParts};
 pub use held_out::HeldOut;

@@ -40,7 +40,7 @@ impl<'a> Fit<'a> {
             holdout,
             ledger.key.stream(Stream::Holdout),
         )?;
-        let setup = Setup::new(options, ledger.key, terms.len(), workload)?;
+        let setup = Setup::new(options, ledger.key, terms.len(), workload)?.reading(train);
         let team = Team::new(setup.threads)?;
         let held_out = held.is_some();
         let validation = match validation {

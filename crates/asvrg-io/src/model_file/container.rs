@@ -8,8 +8,8 @@ use safetensors::{Dtype, SafeTensors};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// The newest version that we read, and the one that we write.
-const VERSION: u64 = 1;
+/// The newest version that we read. A file is written in the oldest one that can hold it.
+const VERSION: u64 = 2;
 const METADATA_KEY: &str = "asvrg";
 
 /// Leaves room for the rest of a header, which safetensors limits to 100 MB.
@@ -71,10 +71,14 @@ impl Writer {
             .push((name.into(), T::DTYPE, shape.into(), T::to_bytes(values)));
     }
 
-    pub(crate) fn finish(mut self, contents: impl Serialize) -> std::io::Result<Vec<u8>> {
+    pub(crate) fn finish(
+        mut self,
+        version: u64,
+        contents: impl Serialize,
+    ) -> std::io::Result<Vec<u8>> {
         let written_by = concat!("asvrg ", env!("CARGO_PKG_VERSION")).into();
         let json = serde_json::to_string(&Envelope {
-            version: VERSION,
+            version,
             written_by,
             contents,
         })?;

@@ -58,7 +58,8 @@ impl ModelFile {
             schema: &self.schema,
             training: &self.training,
         };
-        output.write(|file| file.write_all(&writer.finish(metadata)?))
+        let version = if metadata.model.has_bounds() { 2 } else { 1 };
+        output.write(|file| file.write_all(&writer.finish(version, metadata)?))
     }
 
     /// Reads a model.

@@ -1,6 +1,6 @@
 //! The names and shapes under which each kind of model is stored.
 
-use asvrg::{Activation, Fm, FmParts, Layer, Linear, LinearParts, Loss, Mlp, MlpParts};
+use asvrg::{Activation, Bound, Fm, FmParts, Layer, Linear, LinearParts, Loss, Mlp, MlpParts};
 use serde::{Deserialize, Serialize};
 
 use super::container::{Reader, Writer, damaged};
@@ -14,13 +14,24 @@ pub(super) enum Architecture {
         layers: usize,
         activation: Activation,
         loss: Loss,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        bounds: Vec<Bound>,
     },
     Linear {
         loss: Loss,
     },
     Fm {
         loss: Loss,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        bounds: Vec<Bound>,
     },
+}
+
+impl Architecture {
+    /// Whether a reader of format version 1, which knows no bounds, would predict wrongly.
+    pub(super) fn has_bounds(&self) -> bool {
+        matches!(self, Self::Mlp { bounds, .. } | Self::Fm { bounds, .. } if !bounds.is_empty())
+    }
 }
 
 pub(super) fn write(model: &Model, writer: &mut Writer) -> Architecture {
@@ -39,6 +50,7 @@ pub(super) fn write(model: &Model, writer: &mut Writer) -> Architecture {
                 layers: parts.layers.len(),
                 activation: parts.activation,
                 loss,
+                bounds: parts.input_bounds,
             }
         }
         Model::Linear(model) => {
@@ -53,7 +65,10 @@ pub(super) fn write(model: &Model, writer: &mut Writer) -> Architecture {
             writer.add("weight", &[inputs, outputs], &parts.weights);
             writer.add("factors", &[inputs, outputs, parts.rank], &parts.factors);
             writer.add("bias", &[outputs], &parts.bias);
-            Architecture::Fm { loss }
+            Architecture::Fm {
+                loss,
+                bounds: parts.input_bounds,
+            }
         }
     }
 }
@@ -65,6 +80,7 @@ pub(super) fn read(reader: &Reader<'_>, architecture: Architecture) -> Result<Mo
             layers,
             activation,
             loss,
+            bounds,
         } => {
             let layer = |index| {
                 let [weights, bias] = layer_tensors(index);
@@ -81,6 +97,7 @@ pub(super) fn read(reader: &Reader<'_>, architecture: Architecture) -> Result<Mo
                 layers: (0..layers).map(layer).collect::<Result<_, String>>()?,
                 activation,
                 loss,
+                input_bounds: bounds,
                 input_offset: vector("input_offset")?,
                 output_offset: vector("output_offset")?,
             };
@@ -97,7 +114,7 @@ pub(super) fn read(reader: &Reader<'_>, architecture: Architecture) -> Result<Mo
             })
             .map(Model::Linear)
         }
-        Architecture::Fm { loss } => {
+        Architecture::Fm { loss, bounds } => {
             let ([_, _], weights) = reader.get("weight")?;
             let ([inputs, outputs, rank], factors) = reader.get("factors")?;
             let parts = FmParts {
@@ -107,6 +124,7 @@ pub(super) fn read(reader: &Reader<'_>, architecture: Architecture) -> Result<Mo
                 weights,
                 factors,
                 bias: vector("bias")?,
+                input_bounds: bounds,
                 input_offset: vector("input_offset")?,
                 loss,
             };

@@ -203,6 +203,15 @@ impl<'a> Columns<'a> {
             &[count],
             numbers.iter().map(|number| number.numeric.scale),
         );
+        if !network.input_bounds.is_empty() {
+            let limits = numbers.iter().map(|number| {
+                let bound = (network.input_bounds.iter()).find(|b| b.column == number.feature);
+                bound.map_or((f64::MIN, f64::MAX), |bound| (bound.low, bound.high))
+            });
+            let (lows, highs): (Vec<f64>, Vec<f64>) = limits.unzip();
+            value = builder.combine("Max", &value, Type::Double, &[count], lows);
+            value = builder.combine("Min", &value, Type::Double, &[count], highs);
+        }
         value = builder.combine(
             "Sub",
             &value,

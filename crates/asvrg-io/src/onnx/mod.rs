@@ -118,6 +118,7 @@ struct Network {
     /// The weights, inputs × outputs, and the biases of each.
     layers: Vec<(Vec<f64>, Vec<f64>)>,
     activation: Activation,
+    input_bounds: Vec<asvrg::Bound>,
     input_offset: Vec<f64>,
     output_offset: Vec<f64>,
 }
@@ -136,6 +137,7 @@ impl Network {
                         .map(|layer| (widened(layer.weights), widened(layer.bias)))
                         .collect(),
                     activation: parts.activation,
+                    input_bounds: parts.input_bounds,
                     input_offset: parts.input_offset,
                     output_offset: parts.output_offset,
                 })
@@ -146,6 +148,7 @@ impl Network {
                     element: Type::Double,
                     layers: vec![(parts.weights, parts.bias)],
                     activation: Activation::Identity,
+                    input_bounds: Vec::new(),
                     input_offset: vec![0.0; parts.inputs],
                     output_offset: vec![0.0; parts.outputs],
                 })

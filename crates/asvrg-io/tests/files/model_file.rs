@@ -106,8 +106,8 @@ fn files_that_this_version_cannot_use_are_refused_by_name() {
     for (old, new, expected) in [
         (
             r#"version\":1"#,
-            r#"version\":2"#,
-            "format version 2, written by \"asvrg 0.1.0\"",
+            r#"version\":3"#,
+            "format version 3, written by \"asvrg 0.1.0\"",
         ),
         ("mlp", "svm", "unknown variant `svm`"),
         (r#""asvrg":"#, r#""other":"#, "not an asvrg model"),

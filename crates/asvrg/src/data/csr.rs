@@ -169,6 +169,14 @@ impl Rows<'_> {
         }
     }
 
+    /// The bytes that the entries take.
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Dense(matrix) => matrix.bytes(),
+            Self::Sparse(_) => 8 * self.entries(),
+        }
+    }
+
     /// Names the first value of `rows` that a model cannot take.
     pub(crate) fn first_bad_value(&self, rows: Range<usize>) -> Error {
         let named = match self {

@@ -4,6 +4,9 @@ use super::Rows;
 use crate::loss::Loss;
 use crate::{Error, Result};
 
+/// Terms name their rows in 32 bits.
+const MAX_ROWS: usize = u32::MAX as usize;
+
 /// What to predict, which also settles the loss. `values` holds `outputs` numbers for each row.
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs)]
@@ -119,6 +122,7 @@ pub struct Dataset<'a> {
     pub(crate) rows: Rows<'a>,
     pub(crate) targets: Targets<'a>,
     pub(crate) weights: Option<&'a [f64]>,
+    pub(crate) in_blocks: bool,
 }
 
 impl<'a> Dataset<'a> {
@@ -128,12 +132,26 @@ impl<'a> Dataset<'a> {
         if rows.rows() == 0 {
             return Err(Error::Data("there are no rows".into()));
         }
+        if rows.rows() > MAX_ROWS {
+            return Err(Error::Data(format!("there are over {MAX_ROWS} rows")));
+        }
         targets.check(rows.rows())?;
         Ok(Self {
             rows,
             targets,
             weights: None,
+            in_blocks: false,
         })
+    }
+
+    /// For rows that are mapped from a file and may not fit in memory. A fit then never copies
+    /// them or caches their activations, and `auto` reads them in long shuffled blocks.
+    #[must_use]
+    pub fn in_blocks(self) -> Self {
+        Self {
+            in_blocks: true,
+            ..self
+        }
     }
 
     /// Weights the rows: a weight of 3 counts like three copies, and 0 like none.

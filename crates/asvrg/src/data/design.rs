@@ -1,11 +1,16 @@
-//! Rows as lists of non-zeros, in the columns and units that a fit works in. Models that keep one
+//! Rows as lists of entries, in the columns and units that a fit works in. Models that keep one
 //! record for each column read dense and sparse rows through this alone.
 
-use super::{Csr, Reader, Rows, Scaling};
+use super::recoding::{DROPPED, Recoder};
+use super::{Csr, Reader, Recoding, Rows, Scaling};
 use crate::kernel::{prefetch, vectorized};
 
-/// One row's non-zeros. In a [`Design`], each column comes at most once.
-#[derive(Clone, Copy)]
+/// Dense entries that are tested for zero at once.
+const GROUP: usize = 32;
+
+/// One row's entries. In a [`Design`] their columns rise, so a row with as many entries as there
+/// are columns needs no indices.
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Row<'a> {
     pub indices: &'a [u32],
     pub values: &'a [f32],
@@ -21,88 +26,14 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Room for one dense row.
+/// Room for one row that is not read in place.
 #[derive(Default)]
 pub(crate) struct RowBuffer {
     all: Vec<f32>,
-    indices: Vec<u32>,
-    values: Vec<f32>,
+    pub(super) entries: Vec<(u32, f64)>,
+    pub(super) indices: Vec<u32>,
+    pub(super) values: Vec<f32>,
 }
-
-/// How the user's columns become a fit's.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Recoding {
-    /// The user's column behind each of the fit's, rising. `None` keeps them all.
-    pub kept: Option<Vec<u32>>,
-    /// By the user's column. `None` leaves the values as they are.
-    pub scaling: Option<Scaling>,
-}
-
-impl Recoding {
-    /// Subtracts `offset` and nothing else.
-    pub fn centring(offset: &[f64]) -> Self {
-        let scaling = || Scaling {
-            offset: offset.to_vec(),
-            gain: vec![1.0; offset.len()],
-        };
-        Self {
-            kept: None,
-            scaling: offset.iter().any(|&offset| offset != 0.0).then(scaling),
-        }
-    }
-
-    /// The user's column behind one of the fit's.
-    pub fn source(&self, column: usize) -> usize {
-        self.kept
-            .as_ref()
-            .map_or(column, |kept| kept[column] as usize)
-    }
-
-    /// The user's weight over the fit's, for one of the fit's columns.
-    pub fn gain(&self, column: usize) -> f64 {
-        self.scaling
-            .as_ref()
-            .map_or(1.0, |scaling| scaling.gain[self.source(column)])
-    }
-
-    pub fn offset(&self, column: usize) -> f64 {
-        self.scaling
-            .as_ref()
-            .map_or(0.0, |scaling| scaling.offset[self.source(column)])
-    }
-
-    /// The factors on the fit's gradient by a column's weight, and by the bias, that give the
-    /// gradient by the user's weight, which is `stretch` times larger. `columns` stands for the bias.
-    pub fn slope_factors(&self, column: usize, columns: usize, stretch: f64) -> (f64, f64) {
-        match column < columns {
-            true if self.gain(column) == 0.0 => (0.0, self.offset(column) / stretch),
-            true => (
-                1.0 / self.gain(column) / stretch,
-                self.offset(column) / stretch,
-            ),
-            false => (1.0 / stretch, 0.0),
-        }
-    }
-
-    /// The offset of each of the user's `columns`.
-    pub fn offsets(&self, columns: usize) -> Vec<f64> {
-        self.scaling
-            .as_ref()
-            .map_or_else(|| vec![0.0; columns], |scaling| scaling.offset.clone())
-    }
-
-    /// For each of the user's `columns`, the fit's column or `DROPPED`.
-    fn targets(&self, columns: usize) -> Option<Vec<u32>> {
-        let kept = self.kept.as_ref()?;
-        let mut targets = vec![DROPPED; columns];
-        kept.iter()
-            .zip(0..)
-            .for_each(|(&source, target)| targets[source as usize] = target);
-        Some(targets)
-    }
-}
-
-const DROPPED: u32 = u32::MAX;
 
 pub(crate) struct Design<'a> {
     pub columns: usize,
@@ -110,37 +41,35 @@ pub(crate) struct Design<'a> {
 }
 
 enum Store<'a> {
-    Dense(Reader<'a, f32>, Option<Vec<u32>>),
     Borrowed(Csr<'a>),
+    /// Sparse rows, recoded whenever they are read.
+    Recoded(Csr<'a>, Recoder),
     Rewritten {
         offsets: Vec<usize>,
         indices: Vec<u32>,
         values: Vec<f32>,
     },
+    /// Dense rows without their zeros, and the fit's column for each of the user's.
+    Compressed(Reader<'a, f32>, Option<Vec<u32>>),
+    /// Dense rows with their zeros, and the indices that they all share.
+    Whole(Reader<'a, f32>, Vec<u32>),
 }
 
 impl<'a> Design<'a> {
-    /// Copies sparse rows only if they are recoded or out of order, and dense rows never.
+    /// Copies nothing.
     pub fn new(rows: Rows<'a>, recoding: &Recoding) -> Self {
-        let store = match (rows, recoding) {
-            (Rows::Dense(matrix), _) => {
-                let scaling = recoding
-                    .scaling
-                    .clone()
-                    .unwrap_or_else(|| Scaling::identity(rows.columns()));
-                Store::Dense(
+        let unchanged = recoding.kept.is_none() && recoding.scaling.is_none();
+        let store = match rows {
+            Rows::Dense(matrix) => {
+                let identity = || Scaling::identity(rows.columns());
+                let scaling = recoding.scaling.clone().unwrap_or_else(identity);
+                Store::Compressed(
                     Reader::new(matrix, &scaling),
                     recoding.targets(rows.columns()),
                 )
             }
-            (
-                Rows::Sparse(csr),
-                Recoding {
-                    kept: None,
-                    scaling: None,
-                },
-            ) if csr.canonical => Store::Borrowed(csr),
-            (Rows::Sparse(csr), _) => rewrite(&csr, recoding),
+            Rows::Sparse(csr) if unchanged && csr.canonical => Store::Borrowed(csr),
+            Rows::Sparse(csr) => Store::Recoded(csr, Recoder::new(recoding, csr.columns())),
         };
         Self {
             columns: recoding.kept.as_ref().map_or(rows.columns(), Vec::len),
@@ -148,10 +77,73 @@ impl<'a> Design<'a> {
         }
     }
 
+    /// Recodes sparse rows once and for all, into a copy.
+    pub fn stored(self) -> Self {
+        let Store::Recoded(csr, recoder) = &self.store else {
+            return self;
+        };
+        let (entries, mut buffer) = (Rows::Sparse(*csr).entries(), RowBuffer::default());
+        let (mut indices, mut values) = (Vec::with_capacity(entries), Vec::with_capacity(entries));
+        let mut offsets = vec![0];
+        for row in 0..csr.rows() {
+            let row = recoder.recode(csr.row(row), &mut buffer);
+            indices.extend_from_slice(row.indices);
+            values.extend_from_slice(row.values);
+            offsets.push(indices.len());
+        }
+        Self {
+            store: Store::Rewritten {
+                offsets,
+                indices,
+                values,
+            },
+            ..self
+        }
+    }
+
+    /// Keeps the zeros in dense rows if at least the share `least_density` of their entries are
+    /// not zero. That spares a search for them, and look-ups by index.
+    pub fn with_zeros(self, least_density: f64) -> Self {
+        let store = match self.store {
+            Store::Compressed(reader, None) if reader.survey().0 >= least_density => {
+                Store::Whole(reader, (0..self.columns as u32).collect())
+            }
+            store => store,
+        };
+        Self { store, ..self }
+    }
+
     #[inline(always)]
     pub fn row<'b>(&'b self, row: usize, buffer: &'b mut RowBuffer) -> Row<'b> {
         match &self.store {
             Store::Borrowed(csr) => csr.row(row),
+            _ => self.other_row(row, buffer),
+        }
+    }
+
+    #[inline(never)]
+    fn other_row<'b>(&'b self, row: usize, buffer: &'b mut RowBuffer) -> Row<'b> {
+        match &self.store {
+            Store::Borrowed(_) | Store::Rewritten { .. } => self.in_memory(row),
+            Store::Recoded(csr, recoder) => recoder.recode(csr.row(row), buffer),
+            Store::Compressed(reader, targets) => compress(reader, targets.as_deref(), row, buffer),
+            Store::Whole(reader, indices) => {
+                let values = &mut buffer.values;
+                values.resize(indices.len(), 0.0);
+                vectorized(
+                    #[inline(always)]
+                    || reader.read(row, values),
+                );
+                Row { indices, values }
+            }
+        }
+    }
+
+    /// The sparse entries that [`row`](Self::row) will read.
+    #[inline(always)]
+    fn in_memory(&self, row: usize) -> Row<'_> {
+        match &self.store {
+            Store::Borrowed(csr) | Store::Recoded(csr, _) => csr.row(row),
             Store::Rewritten {
                 offsets,
                 indices,
@@ -163,20 +155,28 @@ impl<'a> Design<'a> {
                     values: &values[entries],
                 }
             }
-            Store::Dense(reader, targets) => compress(reader, targets.as_deref(), row, buffer),
+            Store::Compressed(..) | Store::Whole(..) => Row::default(),
         }
     }
 
-    /// Starts loading a row that will be read soon.
+    /// Starts loading where a sparse row lies, which [`prefetch`](Self::prefetch) would wait for.
     #[inline(always)]
-    pub fn prefetch(&self, row: usize) {
-        if let Store::Dense(reader, _) = &self.store {
-            return reader.prefetch(row);
+    pub fn prefetch_place(&self, row: usize) {
+        match &self.store {
+            Store::Borrowed(csr) | Store::Recoded(csr, _) => prefetch(&csr.offsets[row..=row]),
+            Store::Rewritten { offsets, .. } => prefetch(&offsets[row..=row]),
+            Store::Compressed(..) | Store::Whole(..) => {}
         }
-        let mut unused = RowBuffer::default();
-        let Row { indices, values } = self.row(row, &mut unused);
-        prefetch(indices);
-        prefetch(values);
+    }
+
+    /// Starts loading a dense row that will be read soon. A sparse row's entries are returned
+    /// instead, for the caller to ask for between its own reads.
+    #[inline(always)]
+    pub fn prefetch(&self, row: usize) -> Row<'_> {
+        if let Store::Compressed(reader, _) | Store::Whole(reader, _) = &self.store {
+            reader.prefetch(row);
+        }
+        self.in_memory(row)
     }
 }
 
@@ -186,11 +186,11 @@ fn compress<'b>(
     row: usize,
     buffer: &'b mut RowBuffer,
 ) -> Row<'b> {
-    const GROUP: usize = 32;
     let RowBuffer {
         all,
         indices,
         values,
+        ..
     } = buffer;
     let room = reader.columns().next_multiple_of(GROUP);
     all.resize(room, 0.0);
@@ -232,54 +232,5 @@ fn compress<'b>(
     Row {
         indices: &indices[..len],
         values: &values[..len],
-    }
-}
-
-fn rewrite(csr: &Csr, recoding: &Recoding) -> Store<'static> {
-    let targets = recoding.targets(csr.columns());
-    // An absent entry of a centred column is not zero any more.
-    let centred = recoding
-        .scaling
-        .iter()
-        .flat_map(|scaling| scaling.offset.iter().zip(0..));
-    let centred: Vec<(u32, f64)> = centred
-        .filter(|(offset, _)| **offset != 0.0)
-        .map(|(offset, j)| (j, -offset))
-        .collect();
-    let entries = Rows::Sparse(*csr).entries();
-    let (mut offsets, mut indices, mut values) = (
-        vec![0],
-        Vec::with_capacity(entries),
-        Vec::with_capacity(entries),
-    );
-    let mut row: Vec<(u32, f64)> = Vec::new();
-    for entries in (0..csr.rows()).map(|row| csr.entries(row)) {
-        row.clear();
-        row.extend(
-            csr.indices[entries.clone()]
-                .iter()
-                .zip(&csr.values[entries])
-                .map(|(&j, &a)| (j, a.into())),
-        );
-        row.extend(&centred);
-        row.sort_unstable_by_key(|entry| entry.0);
-        for repeats in row.chunk_by(|a, b| a.0 == b.0) {
-            let j = repeats[0].0;
-            let target = targets.as_ref().map_or(j, |targets| targets[j as usize]);
-            if target != DROPPED {
-                let gain = recoding
-                    .scaling
-                    .as_ref()
-                    .map_or(1.0, |scaling| scaling.gain[j as usize]);
-                indices.push(target);
-                values.push((gain * repeats.iter().map(|entry| entry.1).sum::<f64>()) as f32);
-            }
-        }
-        offsets.push(indices.len());
-    }
-    Store::Rewritten {
-        offsets,
-        indices,
-        values,
     }
 }

@@ -106,6 +106,16 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        with_slice!(self.elements, slice => size_of_val(slice))
+    }
+
+    /// One entry, in full precision.
+    #[inline(always)]
+    pub(super) fn value(&self, row: usize, column: usize) -> f64 {
+        self.scale * with_slice!(self.elements, slice => widen(slice[row * self.columns + column]))
+    }
+
     /// One row as it is stored, before the scale.
     #[inline(always)]
     pub(super) fn unscaled_row(&self, row: usize, out: &mut [f64]) {

@@ -1,6 +1,6 @@
-//! Columns in the units that a fit works in: x̂ = (x − offset)·gain, applied as rows are read.
+//! Columns in the units that a fit works in: x̂ = (clamp(x) − offset)·gain, applied as rows are read.
 
-use super::{Elements, Matrix};
+use super::{Bound, Design, Elements, Matrix, Recoding, outliers};
 use crate::Result;
 use crate::kernel::{Block, vectorized};
 use crate::parallel::Team;
@@ -17,6 +17,8 @@ pub(crate) struct Scaling {
     pub offset: Vec<f64>,
     /// 0 for a constant column, whose work the bias does.
     pub gain: Vec<f64>,
+    /// For the few columns that have any, in their order.
+    pub bounds: Vec<Bound>,
 }
 
 /// Sums over the sampled rows, one entry for each column.
@@ -31,16 +33,68 @@ struct Moments {
 
 impl Scaling {
     pub fn identity(columns: usize) -> Self {
+        Self::centring(&vec![0.0; columns], &[])
+    }
+
+    pub fn centring(offset: &[f64], bounds: &[Bound]) -> Self {
         Self {
-            offset: vec![0.0; columns],
-            gain: vec![1.0; columns],
+            offset: offset.to_vec(),
+            gain: vec![1.0; offset.len()],
+            bounds: bounds.to_vec(),
         }
+    }
+
+    /// x̂ for one value.
+    #[inline]
+    pub fn apply(&self, column: usize, value: f64) -> f64 {
+        let value = match self.bounds.binary_search_by_key(&column, |b| b.column) {
+            Ok(at) => value.clamp(self.bounds[at].low, self.bounds[at].high),
+            Err(_) => value,
+        };
+        (value - self.offset[column]) * self.gain[column]
     }
 
     /// Standardises the columns of `matrix`. `ridge` is added to each variance, so that a penalty
     /// on a tiny column's weight does not become the stiffest part of the problem.
     pub fn estimate(matrix: &Matrix, ridge: f64, key: Key, team: &Team) -> Result<Self> {
-        let ranges = matrix.ranges(team)?;
+        Self::within(matrix, matrix.ranges(team)?, ridge, key, team)
+    }
+
+    /// As [`estimate`](Self::estimate), after clamping the columns to the `given` bounds, or else
+    /// to ones that cut off their gross outliers.
+    pub fn robust(
+        matrix: &Matrix,
+        given: Option<&[Bound]>,
+        ridge: f64,
+        key: Key,
+        team: &Team,
+    ) -> Result<Self> {
+        let mut ranges = matrix.ranges(team)?;
+        let bounds = match (given, matrix.elements) {
+            (Some(bounds), _) => bounds.to_vec(),
+            (None, Elements::U8(_)) => Vec::new(),
+            (None, _) => {
+                let design = Design::new(matrix.into(), &Recoding::default());
+                let extremes = |j: usize| <[f64; 2]>::from(ranges[j]).map(|x| x * matrix.scale);
+                outliers::find((&design, matrix.rows()), extremes, key, team)?
+            }
+        };
+        for &Bound { column, low, high } in &bounds {
+            let clamp = |stored: f64| stored.clamp(low / matrix.scale, high / matrix.scale);
+            ranges[column] = (clamp(ranges[column].0), clamp(ranges[column].1));
+        }
+        let scaling = Self::within(matrix, ranges, ridge, key, team)?;
+        Ok(Self { bounds, ..scaling })
+    }
+
+    /// From the stored values, each clamped to its column's range.
+    fn within(
+        matrix: &Matrix,
+        ranges: Vec<(f64, f64)>,
+        ridge: f64,
+        key: Key,
+        team: &Team,
+    ) -> Result<Self> {
         let (lows, highs): (Vec<f64>, Vec<f64>) = ranges.iter().copied().unzip();
         let sample = key.sample(SAMPLE, matrix.rows());
         let parts = team.split(sample.len(), |part| {
@@ -92,6 +146,9 @@ impl Moments {
             || {
                 for &row in rows {
                     matrix.unscaled_row(row, &mut row_values);
+                    for ((x, &low), &high) in row_values.iter_mut().zip(lows).zip(highs) {
+                        *x = x.max(low).min(high);
+                    }
                     let values = || row_values.iter().copied();
                     accumulate(&mut sum, values().zip(lows).map(|(x, low)| x - low));
                     accumulate(
@@ -134,6 +191,7 @@ pub(crate) struct Reader<'a, T> {
     /// Offset and gain for the stored values, in f64 for f64 rows and otherwise in `T`.
     wide: [Vec<f64>; 2],
     narrow: [Vec<T>; 2],
+    bounds: Vec<Bound>,
 }
 
 impl<'a, T: Real> Reader<'a, T> {
@@ -156,6 +214,7 @@ impl<'a, T: Real> Reader<'a, T> {
             matrix,
             wide,
             narrow,
+            bounds: scaling.bounds.clone(),
         }
     }
 
@@ -207,6 +266,14 @@ impl<'a, T: Real> Reader<'a, T> {
                 standardise((row, out), &self.narrow, (|x| T::of(f64::from(x)), |x| x))
             }
             Elements::F64(row) => standardise((row, out), &self.wide, (|x| x, T::of)),
+        }
+        for &Bound { column, low, high } in &self.bounds {
+            let value = self.matrix.value(row, column);
+            // An infinite value stays, and so is noticed.
+            if value.is_finite() {
+                let stored = value.clamp(low, high) / self.matrix.scale;
+                out[column] = T::of((stored - self.wide[0][column]) * self.wide[1][column]);
+            }
         }
     }
 

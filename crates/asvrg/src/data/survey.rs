@@ -1,6 +1,6 @@
 //! What a fit learns of its columns before it starts, and the recoding that follows.
 
-use super::{Design, Recoding, RowBuffer, Rows, Scaling, Terms};
+use super::{Bound, Dataset, Design, Recoding, RowBuffer, Rows, Scaling, Terms, outliers};
 use crate::parallel::Team;
 use crate::random::Key;
 use crate::{Error, Result};
@@ -28,17 +28,16 @@ pub(crate) enum Columns<'a> {
     Keep,
     /// Centre every column that this does not fill in, and scale the dense ones.
     Standardise,
-    /// Subtract these offsets.
-    Centre(&'a [f64]),
+    /// The same after clamping them: to these bounds, or else so as to cut off gross outliers.
+    Robust(Option<&'a [Bound]>),
+    /// Clamp to these bounds, and subtract these offsets.
+    Centre(&'a [f64], &'a [Bound]),
 }
 
 impl Columns<'_> {
-    pub fn standardise_if(wanted: bool) -> Self {
-        if wanted {
-            Self::Standardise
-        } else {
-            Self::Keep
-        }
+    /// This if it is `wanted`, and otherwise nothing.
+    pub fn when(self, wanted: bool) -> Self {
+        if wanted { self } else { Self::Keep }
     }
 }
 
@@ -50,55 +49,97 @@ pub(crate) struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    /// Leaves out unused columns where they are the majority, so that no later sweep pays for
-    /// them.
     pub fn new(
-        rows: Rows<'a>,
+        data: &Dataset<'a>,
         terms: &Terms,
         columns: Columns,
         key: Key,
         team: &Team,
     ) -> Result<Self> {
-        let standardise = columns == Columns::Standardise;
-        let mut recoding = match columns {
-            Columns::Centre(offset) => Recoding::centring(offset),
-            _ => Recoding::default(),
+        let scaling = match (data.rows, columns) {
+            (Rows::Dense(matrix), Columns::Standardise) => {
+                Some(Scaling::estimate(&matrix, 0.0, key, team)?)
+            }
+            (Rows::Dense(matrix), Columns::Robust(given)) => {
+                Some(Scaling::robust(&matrix, given, 0.0, key, team)?)
+            }
+            (rows, _) => {
+                if let Rows::Dense(matrix) = rows {
+                    matrix.ranges(team)?;
+                }
+                match columns {
+                    Columns::Centre(offset, bounds) => Recoding::centring(offset, bounds).scaling,
+                    _ => None,
+                }
+            }
         };
-        match rows {
-            Rows::Dense(matrix) if standardise => {
-                recoding.scaling = Some(Scaling::estimate(&matrix, 0.0, key, team)?)
-            }
-            Rows::Dense(matrix) => drop(matrix.ranges(team)?),
-            Rows::Sparse(_) => {}
+        let survey = Self::of(data, terms, (None, scaling), team)?;
+        match data.rows {
+            Rows::Dense(_) => Ok(survey),
+            Rows::Sparse(_) => survey.refine(data, terms, columns, key, team),
         }
-        let mut design = Design::new(rows, &recoding);
-        let mut usage = measure(&design, terms, team)?;
-        if let Rows::Sparse(_) = rows {
-            let used = || {
-                usage
-                    .iter()
-                    .zip(0..)
-                    .filter(|(usage, _)| usage.count > 0)
-                    .map(|(_, j)| j)
-            };
-            recoding.kept = (1..usage.len() / 2)
-                .contains(&used().count())
-                .then(|| used().collect());
-            let centring = standardise
-                .then(|| centre_full_columns(&design, &usage, terms, key))
-                .flatten();
-            if recoding.kept.is_some() || centring.is_some() {
-                recoding.scaling = centring.or(recoding.scaling);
-                drop(design);
-                design = Design::new(rows, &recoding);
-                usage = measure(&design, terms, team)?;
-            }
-        }
+    }
+
+    fn of(
+        data: &Dataset<'a>,
+        terms: &Terms,
+        (kept, scaling): (Option<Vec<u32>>, Option<Scaling>),
+        team: &Team,
+    ) -> Result<Self> {
+        let recoding = Recoding { kept, scaling };
+        let design = match Design::new(data.rows, &recoding) {
+            design if data.in_blocks => design,
+            design => design.stored(),
+        };
         Ok(Self {
+            usage: measure(&design, terms, team)?,
             design,
             recoding,
-            usage,
         })
+    }
+
+    /// Recodes sparse rows by what their usage shows. Unused columns are left out where they are
+    /// the majority, so that no later sweep pays for them.
+    fn refine(
+        mut self,
+        data: &Dataset<'a>,
+        terms: &Terms,
+        columns: Columns,
+        key: Key,
+        team: &Team,
+    ) -> Result<Self> {
+        let bounds = match columns {
+            Columns::Robust(Some(given)) => given.to_vec(),
+            Columns::Robust(None) => {
+                // Only an outlier that inflates its column's size does harm.
+                let extremes = |j: usize| [-8.0, 8.0].map(|k| k * f64::from(self.usage[j].size()));
+                outliers::find((&self.design, data.rows.rows()), extremes, key, team)?
+            }
+            _ => Vec::new(),
+        };
+        if !bounds.is_empty() {
+            let clamping = Scaling::centring(&vec![0.0; self.usage.len()], &bounds);
+            drop(self);
+            self = Self::of(data, terms, (None, Some(clamping)), team)?;
+        }
+        let is_used = |usage: &Usage| usage.count > 0;
+        let used = self.usage.iter().filter(|usage| is_used(usage)).count();
+        let kept = (1..self.usage.len() / 2).contains(&used).then(|| {
+            let numbered = self.usage.iter().zip(0..);
+            numbered
+                .filter_map(|(usage, j)| is_used(usage).then_some(j))
+                .collect()
+        });
+        let centring = matches!(columns, Columns::Standardise | Columns::Robust(_))
+            .then(|| centre_full_columns(&self.design, &self.usage, terms, key))
+            .flatten()
+            .map(|offset| Scaling::centring(&offset, &bounds));
+        if kept.is_none() && centring.is_none() {
+            return Ok(self);
+        }
+        let scaling = centring.or(self.recoding.scaling.take());
+        drop(self);
+        Self::of(data, terms, (kept, scaling), team)
     }
 }
 
@@ -140,7 +181,7 @@ fn centre_full_columns(
     usage: &[Usage],
     terms: &Terms,
     key: Key,
-) -> Option<Scaling> {
+) -> Option<Vec<f64>> {
     let is_full = |j: usize| f64::from(usage[j].count) >= 0.9 * terms.len() as f64;
     (0..usage.len()).find(|&j| is_full(j))?;
     let sample = key.sample(1024, terms.len());
@@ -158,9 +199,9 @@ fn centre_full_columns(
     let n = sample.len() as f64;
     moments.retain(|_, (sum, squares)| (*sum / n).powi(2) > 0.8 * *squares / n);
     moments.first_key_value()?;
-    let mut scaling = Scaling::identity(usage.len());
+    let mut offset = vec![0.0; usage.len()];
     moments
         .into_iter()
-        .for_each(|(j, (sum, _))| scaling.offset[j] = f64::from((sum / n) as f32));
-    Some(scaling)
+        .for_each(|(j, (sum, _))| offset[j] = f64::from((sum / n) as f32));
+    Some(offset)
 }

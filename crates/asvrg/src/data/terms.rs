@@ -1,5 +1,7 @@
 //! From rows to the terms of a finite sum: weights, and rows held out.
 
+use std::iter::repeat_n;
+
 use super::{Dataset, Targets};
 use crate::error::require;
 use crate::random::Key;
@@ -60,8 +62,10 @@ impl ClassWeights {
 #[derive(Clone, Debug)]
 pub(crate) struct Terms {
     len: usize,
-    /// `None` when term i is row i with weight 1.
-    list: Option<Vec<(usize, f64)>>,
+    /// Empty when term i is row i.
+    rows: Vec<u32>,
+    /// Empty when all are 1.
+    weights: Vec<f64>,
 }
 
 impl Terms {
@@ -69,12 +73,12 @@ impl Terms {
     pub fn all(data: &Dataset, class_weights: Option<&[f64]>) -> Result<Self> {
         let len = data.rows.rows();
         match (data.weights, class_weights) {
-            (None, None) => Ok(Self { len, list: None }),
-            _ => Self::weighted(
-                (0..len)
-                    .map(|row| (row, weight(data, class_weights, row)))
-                    .collect(),
-            ),
+            (None, None) => Ok(Self {
+                len,
+                rows: Vec::new(),
+                weights: Vec::new(),
+            }),
+            _ => Self::of_rows(0..len, data, class_weights),
         }
     }
 
@@ -89,60 +93,70 @@ impl Terms {
             return Ok((Self::all(data, class_weights)?, None));
         }
         let n = data.rows.rows();
-        let (mut kept, mut held) = (Vec::new(), Vec::new());
+        let mut is_held = vec![false; n];
         let mut owed = vec![0.0; data.targets.outputs() + 1];
         for row in (0..n).map(|i| key.shuffled(i, n)) {
-            let entry = (row, weight(data, class_weights, row));
-            if entry.1 > 0.0 {
+            if weight(data, class_weights, row) > 0.0 {
                 // Counting up to a whole row leaves the first rows of a rare class for training.
                 let owed = &mut owed[class(data, row).unwrap_or(0)];
                 *owed += fraction;
                 if *owed >= 1.0 {
                     *owed -= 1.0;
-                    held.push(entry);
-                } else {
-                    kept.push(entry);
+                    is_held[row] = true;
                 }
             }
         }
-        kept.sort_unstable_by_key(|entry| entry.0);
-        held.sort_unstable_by_key(|entry| entry.0);
-        let held = (!held.is_empty())
-            .then(|| Self::weighted(held))
-            .transpose()?;
-        Ok((Self::weighted(kept)?, held))
+        let part = |held: bool| {
+            let rows = (0..n).filter(|&row| is_held[row] == held);
+            Self::of_rows(rows, data, class_weights)
+        };
+        let held = is_held.contains(&true).then(|| part(true)).transpose()?;
+        Ok((part(false)?, held))
     }
 
     /// A heavy row becomes several terms and a weightless one none, so that uniform sampling
     /// meets no term above twice the mean weight and the step need not shrink. This at most
     /// doubles their number.
-    fn weighted(mut rows: Vec<(usize, f64)>) -> Result<Self> {
-        rows.retain(|&(_, weight)| weight > 0.0);
-        if rows.is_empty() {
+    fn of_rows(
+        rows: impl Iterator<Item = usize> + Clone,
+        data: &Dataset,
+        class_weights: Option<&[f64]>,
+    ) -> Result<Self> {
+        let weighted = rows.map(|row| (row as u32, weight(data, class_weights, row)));
+        let weighted = weighted.filter(|&(_, weight)| weight > 0.0);
+        let (count, sum) = (weighted.clone()).fold((0, 0.0), |(n, sum), row| (n + 1, sum + row.1));
+        if count == 0 {
             return Err(Error::Data("all weights are zero".into()));
         }
-        let mean = rows.iter().map(|row| row.1).sum::<f64>() / rows.len() as f64;
-        let mut list = Vec::with_capacity(rows.len());
-        for &(row, weight) in &rows {
+        let (mean, unweighted) = (
+            sum / count as f64,
+            data.weights.is_none() && class_weights.is_none(),
+        );
+        let (mut rows, mut weights) = (Vec::with_capacity(count), Vec::new());
+        for (row, weight) in weighted {
             let copies = (weight / mean).round().max(1.0);
-            list.extend(std::iter::repeat_n(
-                (row, weight / mean / copies),
-                copies as usize,
-            ));
+            rows.extend(repeat_n(row, copies as usize));
+            if !unweighted {
+                weights.extend(repeat_n(weight / mean / copies, copies as usize));
+            }
         }
-        let growth = list.len() as f64 / rows.len() as f64;
-        list.iter_mut().for_each(|term| term.1 *= growth);
+        let growth = rows.len() as f64 / count as f64;
+        weights.iter_mut().for_each(|weight| *weight *= growth);
         Ok(Self {
-            len: list.len(),
-            list: Some(list),
+            len: rows.len(),
+            rows,
+            weights,
         })
     }
 
     /// Some of the terms, with the weights that they have here.
     pub fn select(&self, terms: &[usize]) -> Self {
+        let selected = terms.iter().map(|&term| self.get(term));
+        let (rows, weights) = selected.map(|(row, weight)| (row as u32, weight)).unzip();
         Self {
             len: terms.len(),
-            list: Some(terms.iter().map(|&term| self.get(term)).collect()),
+            rows,
+            weights,
         }
     }
 
@@ -153,7 +167,10 @@ impl Terms {
     /// The term's row and weight.
     #[inline(always)]
     pub fn get(&self, term: usize) -> (usize, f64) {
-        self.list.as_ref().map_or((term, 1.0), |list| list[term])
+        (
+            self.rows.get(term).map_or(term, |&row| row as usize),
+            self.weights.get(term).copied().unwrap_or(1.0),
+        )
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (usize, f64)> + Clone {

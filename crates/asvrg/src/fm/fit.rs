@@ -111,13 +111,13 @@ impl FmConfig {
         )?;
         let auto = setup.is_auto();
         let columns = match &start {
-            Some(start) => Columns::Centre(&start.input_offset),
+            Some(start) => Columns::Centre(&start.input_offset, &start.input_bounds),
             None => terms
                 .require_two_classes(train)
-                .map(|()| Columns::standardise_if(auto))?,
+                .map(|()| Columns::Robust(None).when(auto))?,
         };
         let survey = Survey::new(
-            train.rows,
+            train,
             &terms,
             columns,
             ledger.key.stream(Stream::Statistics),

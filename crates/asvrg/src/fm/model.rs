@@ -1,13 +1,13 @@
 //! A trained factorization machine, and its predictions.
 
 use super::head::score;
-use crate::data::{Design, Recoding};
+use crate::data::{Bound, Design, Recoding};
 use crate::kernel::record_width;
 use crate::predict::{Job, require_array};
 use crate::solver::sparse::Pooled;
 use crate::{Error, Loss, Result, Rows};
 
-/// All that defines an [`Fm`]. With a = row − `input_offset`, each output's score is
+/// All that defines an [`Fm`]. With a = clamp(row) − `input_offset`, each output's score is
 /// `bias` + Σ wⱼaⱼ + Σ_{j<k} (vⱼ·vₖ)·aⱼaₖ.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FmParts {
@@ -23,6 +23,8 @@ pub struct FmParts {
     pub factors: Vec<f32>,
     /// `outputs` entries.
     pub bias: Vec<f64>,
+    /// Limits on the inputs that had gross outliers in training, in their order. Usually none.
+    pub input_bounds: Vec<Bound>,
     /// `inputs` entries, which are 0 for a sparse column.
     pub input_offset: Vec<f64>,
     /// Says how scores become predictions.
@@ -56,6 +58,7 @@ impl Fm {
         require_array("factors", &parts.factors, &[inputs, outputs, rank])?;
         require_array("bias", &parts.bias, &[outputs])?;
         require_array("input offset", &parts.input_offset, &[inputs])?;
+        Bound::check(&parts.input_bounds, inputs)?;
         let (weights, factors) = (
             std::mem::take(&mut parts.weights),
             std::mem::take(&mut parts.factors),
@@ -72,7 +75,7 @@ impl Fm {
                 .for_each(|(lane, &value)| *lane = value);
         }
         Ok(Self {
-            centring: Recoding::centring(&parts.input_offset),
+            centring: Recoding::centring(&parts.input_offset, &parts.input_bounds),
             shape: parts,
             table,
         })

@@ -293,6 +293,7 @@ impl Trainer<'_> {
             factors,
             bias,
             input_offset,
+            input_bounds: self.survey.recoding.bounds().to_vec(),
             loss: targets.loss(),
         })
     }

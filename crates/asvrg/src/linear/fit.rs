@@ -131,9 +131,9 @@ impl LinearConfig {
         // Centring moves the optimum unless an intercept makes up for it.
         let standardise = auto && self.intercept && self.penalised_intercept.is_none();
         let survey = Survey::new(
-            train.rows,
+            train,
             &fit.terms,
-            Columns::standardise_if(standardise),
+            Columns::Standardise.when(standardise),
             fit.ledger.key.stream(Stream::Statistics),
             &fit.team,
         )?;

@@ -143,7 +143,7 @@ impl MlpConfig {
         monitor: &mut Monitor,
     ) -> Result<(Mlp, Report)> {
         let (setup, team) = (&fit.setup, &fit.team);
-        let mut units = self.units((matrix, &train.targets), &fit.terms, setup, team)?;
+        let mut units = self.units((matrix, &train.targets), start, &fit.terms, setup, team)?;
         if start.is_some() {
             // A column that is constant in these rows was not in earlier ones, and keeps its weights.
             units
@@ -209,15 +209,17 @@ impl MlpConfig {
     pub(super) fn units(
         &self,
         (matrix, targets): (Matrix, &Targets),
+        start: Option<&MlpParts>,
         terms: &Terms,
         setup: &Setup,
         team: &Team,
     ) -> Result<Units> {
+        let bounds = start.map(|start| &start.input_bounds[..]);
         if !setup.is_auto() {
             matrix.ranges(team)?;
             let targets = TargetScaling::identity(targets.outputs());
             return Ok(Units {
-                inputs: Scaling::identity(matrix.columns()),
+                inputs: Scaling::centring(&vec![0.0; matrix.columns()], bounds.unwrap_or_default()),
                 targets,
             });
         }
@@ -228,7 +230,8 @@ impl MlpConfig {
             1.0
         };
         let ridge = self.l2.unwrap_or(0.0) * stretch * stretch / targets.loss_scale;
-        let inputs = Scaling::estimate(&matrix, ridge, setup.key.stream(Stream::Statistics), team)?;
+        let key = setup.key.stream(Stream::Statistics);
+        let inputs = Scaling::robust(&matrix, bounds, ridge, key, team)?;
         Ok(Units { inputs, targets })
     }
 

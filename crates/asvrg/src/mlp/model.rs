@@ -3,7 +3,7 @@
 use super::Activation;
 use super::network::Network;
 use super::pass::Pass;
-use crate::data::{Design, Reader, Recoding, Rows, Scaling};
+use crate::data::{Bound, Design, Reader, Recoding, Rows, Scaling};
 use crate::loss::Loss;
 use crate::predict::Job;
 use crate::real::{Aligned, zeros};
@@ -32,7 +32,9 @@ pub struct MlpParts {
     pub activation: Activation,
     /// Says how scores become predictions.
     pub loss: Loss,
-    /// Subtracted from each input first. Folding it into the bias would lose the digits of a
+    /// Limits on the inputs that had gross outliers in training, in their order. Usually none.
+    pub input_bounds: Vec<Bound>,
+    /// Subtracted from each input next. Folding it into the bias would lose the digits of a
     /// column such as a timestamp.
     pub input_offset: Vec<f64>,
     /// Added to the last layer's outputs, to give the scores.
@@ -77,6 +79,7 @@ impl MlpParts {
         {
             return fail("an offset is not finite".into());
         }
+        Bound::check(&self.input_bounds, widths[0])?;
         Ok(widths)
     }
 }
@@ -107,10 +110,7 @@ impl Mlp {
                 parameters[shape.row(input)].copy_from_slice(row);
             }
         }
-        let centring = Scaling {
-            offset: parts.input_offset,
-            ..Scaling::identity(widths[0])
-        };
+        let centring = Scaling::centring(&parts.input_offset, &parts.input_bounds);
         Ok(Self {
             network,
             parameters,
@@ -126,6 +126,7 @@ impl Mlp {
             layers: self.network.unpack(|_, _, entry| self.parameters[entry]),
             activation: self.network.activation,
             loss: self.loss,
+            input_bounds: self.centring.bounds.clone(),
             input_offset: self.centring.offset.clone(),
             output_offset: self.output_offset.clone(),
         }
@@ -187,7 +188,10 @@ impl Mlp {
             }
             Rows::Sparse(_) => {
                 let (design, network) = (
-                    Design::new(rows, &Recoding::centring(&self.centring.offset)),
+                    Design::new(
+                        rows,
+                        &Recoding::centring(&self.centring.offset, &self.centring.bounds),
+                    ),
                     self.network.without_inputs(),
                 );
                 let (table, tail) = self.parameters.split_at(first.weights().end);

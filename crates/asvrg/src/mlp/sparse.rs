@@ -260,9 +260,12 @@ impl MlpConfig {
     ) -> Result<(Mlp, Report)> {
         let (setup, team, auto) = (&fit.setup, &fit.team, fit.setup.is_auto());
         let survey = Survey::new(
-            train.rows,
+            train,
             &fit.terms,
-            Columns::standardise_if(auto),
+            match start {
+                Some(start) if !auto => Columns::Centre(&start.input_offset, &start.input_bounds),
+                _ => Columns::Robust(start.map(|start| &start.input_bounds[..])).when(auto),
+            },
             setup.key.stream(Stream::Statistics),
             team,
         )?;

@@ -50,11 +50,12 @@ pub(super) fn starting_point(
     } else {
         VISITS * visit
     };
-    let terms = if count == n {
+    let mut terms = if count == n {
         (0..n).collect()
     } else {
         key.child(0).sample(count, n)
     };
+    terms.sort_unstable();
     let projections = subspace.project(full, &terms, team)?;
 
     let network = full.network.with_inputs(RANK);

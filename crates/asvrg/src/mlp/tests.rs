@@ -105,7 +105,7 @@ impl<'a> Case<'a> {
         )
         .unwrap();
         let units = config
-            .units(dense(data), &terms, &setup, &Team::new(1).unwrap())
+            .units(dense(data), None, &terms, &setup, &Team::new(1).unwrap())
             .unwrap();
         Self {
             config,

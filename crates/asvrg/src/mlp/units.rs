@@ -42,6 +42,7 @@ impl Units {
             activation: network.activation,
             loss,
             input_offset: self.inputs.offset.clone(),
+            input_bounds: self.inputs.bounds.clone(),
             output_offset: self.targets.offset.clone(),
         })
     }

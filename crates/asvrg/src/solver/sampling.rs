@@ -5,6 +5,12 @@ use super::setup::Setup;
 use crate::objective::Batch;
 use crate::random::{Key, Stream};
 
+/// The parts of a mapped file that are read side by side. Each gives one block at a time, so even
+/// rows that are sorted by their label come well mixed.
+const LANES: usize = 256;
+/// The least and the most bytes in a block. Between them, a block is 1/64 of its lane.
+const BLOCK_BYTES: (f64, f64) = (256e3, 4e6);
+
 /// One epoch's batches, each a function of its update's number alone.
 pub(super) struct Sampler {
     key: Key,
@@ -12,6 +18,8 @@ pub(super) struct Sampler {
     batch: usize,
     /// Consecutive terms that a shuffle keeps together.
     run: usize,
+    /// The size of a mapped file.
+    mapped_bytes: Option<usize>,
     place: Place,
     /// The textbook draws independently. `auto` walks through one shuffle after another, which
     /// converges faster.
@@ -27,6 +35,7 @@ impl Sampler {
             terms: setup.terms,
             batch: setup.batch,
             run: 1,
+            mapped_bytes: setup.mapped_bytes,
             place,
             shuffle: setup.is_auto(),
             hold_noise: epoch.variance_reduced,
@@ -62,7 +71,7 @@ impl Sampler {
             // Runs begin at a new row in each pass. What is left over of them comes last.
             let (key, index) = (self.key.child(pass), position / self.run);
             let run = if index < runs {
-                key.shuffled(index, runs)
+                self.shuffled(key, index, runs)
             } else {
                 index
             };
@@ -85,6 +94,83 @@ impl Sampler {
                 noise
             }
             .0,
+        }
+    }
+
+    /// Entry `index` of a random order of the `runs`.
+    #[inline]
+    fn shuffled(&self, key: Key, index: usize, runs: usize) -> usize {
+        let Some(bytes) = self.mapped_bytes.map(|bytes| bytes as f64) else {
+            return key.shuffled(index, runs);
+        };
+        let block_bytes = (bytes / (64 * LANES) as f64).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
+        shuffled_in_blocks(
+            key,
+            index,
+            runs,
+            (block_bytes / bytes * runs as f64) as usize + 1,
+        )
+    }
+}
+
+/// Entry `index` of a permutation of `0..n` that takes a `block` at random from each lane, shuffles
+/// those together, and only then goes on to the next blocks.
+fn shuffled_in_blocks(key: Key, index: usize, n: usize, block: usize) -> usize {
+    let lane_len = n / LANES;
+    if lane_len <= block {
+        return key.shuffled(index, n);
+    }
+    // Fewer than `LANES` are left over.
+    if index >= LANES * lane_len {
+        return index;
+    }
+    let (window, whole_blocks) = (index / (LANES * block), lane_len / block);
+    let size = block.min(lane_len - window * block);
+    let mixed = (key.child(0).child(window as u64)).shuffled(index % (LANES * block), LANES * size);
+    let (lane, offset) = (mixed % LANES, mixed / LANES);
+    let chosen = match window < whole_blocks {
+        true => key.child(1 + lane as u64).shuffled(window, whole_blocks),
+        false => window,
+    };
+    lane * lane_len + chosen * block + offset
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    fn order(n: usize, block: usize) -> Vec<usize> {
+        let entry = |index| shuffled_in_blocks(Key::root(Some(3)), index, n, block);
+        (0..n).map(entry).collect()
+    }
+
+    #[test]
+    fn a_pass_in_blocks_visits_every_row_once() {
+        for (n, block) in [
+            (1, 1),
+            (300, 1),
+            (2560, 5),
+            (2563, 3),
+            (10_007, 7),
+            (999, 50),
+        ] {
+            let mut order = order(n, block);
+            order.sort_unstable();
+            assert!(order.into_iter().eq(0..n), "{n} rows in blocks of {block}");
+        }
+    }
+
+    #[test]
+    fn a_window_reads_whole_blocks_from_all_over_the_file() {
+        let (block, lane_len) = (10, 80);
+        for window in order(LANES * lane_len, block).chunks(LANES * block) {
+            let distinct = |size| window.iter().map(|row| row / size).collect::<BTreeSet<_>>();
+            assert_eq!(
+                (distinct(block).len(), distinct(lane_len).len()),
+                (LANES, LANES)
+            );
         }
     }
 }

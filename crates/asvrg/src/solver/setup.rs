@@ -4,7 +4,7 @@ use super::options::{Measure, Options, Solver, Step};
 use crate::error::require;
 use crate::parallel::{Access, available_threads};
 use crate::random::Key;
-use crate::{Result, Rows};
+use crate::{Dataset, Result, Rows};
 
 /// `auto`'s smallest dense batch: below it, an update is mostly overhead.
 const LEAST_BATCH: usize = 32;
@@ -69,6 +69,8 @@ pub(crate) struct Setup {
     pub shortest_epoch: u64,
     /// Only the last stage of a fit is checkpointed. The others are short, and repeat on resuming.
     pub is_last_stage: bool,
+    /// The size of the rows, if they are mapped from a file and to be read in blocks.
+    pub mapped_bytes: Option<usize>,
     pub access: Access,
     pub pass_limit: f64,
     /// The passes of the whole fit by which this stage must end.
@@ -185,6 +187,7 @@ impl Setup {
         Ok(Self {
             shortest_epoch: shortest_epoch.max(1) as u64,
             is_last_stage: true,
+            mapped_bytes: None,
             options,
             key,
             terms,
@@ -197,6 +200,14 @@ impl Setup {
             pass_limit,
             stage_limit: pass_limit,
         })
+    }
+
+    /// Heeds [`Dataset::in_blocks`].
+    pub fn reading(mut self, data: &Dataset) -> Self {
+        if data.in_blocks {
+            (self.mapped_bytes, self.options.cache_bytes) = (Some(data.rows.bytes()), 0);
+        }
+        self
     }
 
     /// For an early stage that works on `terms` of the terms until the fit has used `limit` passes.

@@ -98,6 +98,7 @@ fn random_machine(inputs: usize, outputs: usize, rank: usize, loss: asvrg::Loss)
         weights,
         factors,
         bias: uniform(outputs, 3),
+        input_bounds: Vec::new(),
         input_offset: vec![0.0; inputs],
         loss,
     }

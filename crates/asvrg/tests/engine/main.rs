@@ -1,6 +1,7 @@
 //! The library through its public interface.
 
 mod auto;
+mod awkward;
 mod factors;
 mod held_out;
 mod linear;

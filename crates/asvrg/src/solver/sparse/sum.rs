@@ -234,7 +234,9 @@ impl<T: Real, H: Head<T>> SparseSum<'_, T, H> {
     #[inline(always)]
     pub fn look_ahead(&self, terms: &[usize], i: usize, distance: usize) {
         if let Some(&term) = terms.get(i + distance) {
-            self.design.prefetch(self.terms.get(term).0);
+            let row = self.design.prefetch(self.terms.get(term).0);
+            crate::kernel::prefetch(row.indices);
+            crate::kernel::prefetch(row.values);
         }
     }
 
