@@ -47,10 +47,12 @@ pub trait Machine: Sized {
     fn store(self, cell: &Self::Atomic);
     /// `exp`, in a form that vectorises for `f32`.
     fn exponential(self) -> Self;
+    /// `ln_1p` of a number from 0 to 1, likewise.
+    fn log_one_plus(self) -> Self;
 }
 
 macro_rules! real {
-    ($float:ident, $atomic:ident, $lanes:ident, $splat:ident, $fused:ident, $mul:ident, $add:ident, $exp:path) => {
+    ($float:ident, $atomic:ident, $lanes:ident, $splat:ident, $fused:ident, $mul:ident, $add:ident, $exp:path, $ln_1p:path) => {
         impl Real for $float {
             #[inline(always)]
             fn of(value: f64) -> Self {
@@ -96,6 +98,11 @@ macro_rules! real {
             fn exponential(self) -> Self {
                 $exp(self)
             }
+
+            #[inline(always)]
+            fn log_one_plus(self) -> Self {
+                $ln_1p(self)
+            }
         }
     };
 }
@@ -108,7 +115,8 @@ real!(
     mul_add_f32s,
     mul_f32s,
     add_f32s,
-    crate::kernel::exp
+    crate::kernel::exp,
+    crate::kernel::ln_1p
 );
 real!(
     f64,
@@ -118,7 +126,8 @@ real!(
     mul_add_f64s,
     mul_f64s,
     add_f64s,
-    f64::exp
+    f64::exp,
+    f64::ln_1p
 );
 
 /// A vector that starts on a cache line.

@@ -4,8 +4,8 @@ use super::Rows;
 use crate::loss::Loss;
 use crate::{Error, Result};
 
-/// Terms name their rows in 32 bits.
-const MAX_ROWS: usize = u32::MAX as usize;
+/// Weights can double the terms, which are counted in 32 bits.
+const MAX_ROWS: usize = i32::MAX as usize;
 
 /// What to predict, which also settles the loss. `values` holds `outputs` numbers for each row.
 #[derive(Clone, Copy, Debug)]

@@ -3,13 +3,12 @@
 
 use super::recoding::{DROPPED, Recoder};
 use super::{Csr, Reader, Recoding, Rows, Scaling};
-use crate::kernel::{prefetch, vectorized};
+use crate::kernel::{prefetch, prefetch_at, vectorized};
 
 /// Dense entries that are tested for zero at once.
 const GROUP: usize = 32;
 
-/// One row's entries. In a [`Design`] their columns rise, so a row with as many entries as there
-/// are columns needs no indices.
+/// One row's entries. In a [`Design`] their columns rise.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Row<'a> {
     pub indices: &'a [u32],
@@ -17,6 +16,21 @@ pub(crate) struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
+    /// Whether the k-th entry is in column k, as in a dense row. The columns must rise.
+    #[inline(always)]
+    pub fn is_prefix(self) -> bool {
+        (self.indices.last()).is_some_and(|&last| last as usize + 1 == self.indices.len())
+    }
+
+    /// Starts loading the entries from the `first` on.
+    #[inline(always)]
+    pub fn prefetch_from(self, first: usize) {
+        if first < self.indices.len() {
+            prefetch(&self.indices[first..]);
+            prefetch(&self.values[first..]);
+        }
+    }
+
     #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = (usize, f32)> + 'a {
         self.indices
@@ -163,8 +177,8 @@ impl<'a> Design<'a> {
     #[inline(always)]
     pub fn prefetch_place(&self, row: usize) {
         match &self.store {
-            Store::Borrowed(csr) | Store::Recoded(csr, _) => prefetch(&csr.offsets[row..=row]),
-            Store::Rewritten { offsets, .. } => prefetch(&offsets[row..=row]),
+            Store::Borrowed(csr) | Store::Recoded(csr, _) => prefetch_at(csr.offsets, row),
+            Store::Rewritten { offsets, .. } => prefetch_at(offsets, row),
             Store::Compressed(..) | Store::Whole(..) => {}
         }
     }

@@ -3,6 +3,7 @@
 mod csr;
 mod dataset;
 mod design;
+mod evening;
 mod matrix;
 mod outliers;
 mod recoding;

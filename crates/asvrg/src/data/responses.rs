@@ -1,6 +1,7 @@
 //! Targets in the units that a fit works in.
 
 use super::{Targets, Terms};
+use crate::kernel::prefetch_at;
 use crate::loss::{Loss, Target};
 use crate::real::Real;
 
@@ -124,6 +125,14 @@ impl<T: Real> Responses<T> {
                 .collect(),
         };
         Self::Values { values, outputs }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, row: usize) {
+        match self {
+            Self::Classes(labels) => prefetch_at(labels, row),
+            Self::Values { values, outputs } => prefetch_at(values, row * outputs),
+        }
     }
 
     #[inline(always)]

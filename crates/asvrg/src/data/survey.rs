@@ -1,9 +1,13 @@
 //! What a fit learns of its columns before it starts, and the recoding that follows.
 
+use super::evening::Evening;
 use super::{Bound, Dataset, Design, Recoding, RowBuffer, Rows, Scaling, Terms, outliers};
 use crate::parallel::Team;
 use crate::random::Key;
 use crate::{Error, Result};
+
+/// Terms whose squares one float32 sum can take without stalling.
+const SHORT_SUM: usize = 1 << 21;
 
 /// How the terms use one column.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,6 +50,7 @@ pub(crate) struct Survey<'a> {
     pub design: Design<'a>,
     pub recoding: Recoding,
     pub usage: Vec<Usage>,
+    pub evening: Option<Evening>,
 }
 
 impl<'a> Survey<'a> {
@@ -95,7 +100,38 @@ impl<'a> Survey<'a> {
             usage: measure(&design, terms, team)?,
             design,
             recoding,
+            evening: None,
         })
+    }
+
+    /// If `data` has sparse rows of very uneven length, lets the long ones count for less.
+    pub fn even_out(
+        &mut self,
+        data: &Dataset,
+        terms: &mut Terms,
+        key: Key,
+        team: &Team,
+    ) -> Result<()> {
+        if let Rows::Dense(_) = data.rows {
+            return Ok(());
+        }
+        let first = Evening::new(&self.design, terms, &self.usage, key);
+        if first.is_needed(terms, &self.usage) {
+            // The long rows had inflated the sizes that they were first judged by.
+            let usage = measure(&self.design, &first.apply(&self.design, terms), team)?;
+            self.evening = Some(Evening::new(&self.design, terms, &usage, key));
+            *terms = self.evened(&self.design, terms);
+            self.usage = measure(&self.design, terms, team)?;
+        }
+        Ok(())
+    }
+
+    /// Other terms, on rows in the same columns, weighted as [`even_out`](Self::even_out) did.
+    pub fn evened(&self, design: &Design, terms: &Terms) -> Terms {
+        match &self.evening {
+            Some(evening) => evening.apply(design, terms),
+            None => terms.clone(),
+        }
     }
 
     /// Recodes sparse rows by what their usage shows. Unused columns are left out where they are
@@ -144,27 +180,44 @@ impl<'a> Survey<'a> {
 }
 
 pub(crate) fn measure(design: &Design, terms: &Terms, team: &Team) -> Result<Vec<Usage>> {
-    let parts = team.split(terms.len(), |part| {
+    let merge = |mut total: Vec<Usage>, part: Vec<Usage>| {
+        for (total, part) in total.iter_mut().zip(part) {
+            total.count += part.count;
+            total.squares += part.squares;
+        }
+        total
+    };
+    let of_terms = |part: std::ops::Range<usize>| {
         let (mut usage, mut buffer) =
             (vec![Usage::default(); design.columns], RowBuffer::default());
         for (row, weight) in part.map(|term| terms.get(term)) {
-            for (j, a) in design.row(row, &mut buffer).iter() {
-                usage[j].count = usage[j].count.saturating_add(1);
-                usage[j].squares += weight as f32 * a * a;
+            let (row, weight) = (design.row(row, &mut buffer), weight as f32);
+            let add = |usage: &mut Usage, a: f32| {
+                usage.count += 1;
+                usage.squares += weight * a * a;
+            };
+            match row.is_prefix() {
+                true => usage
+                    .iter_mut()
+                    .zip(row.values)
+                    .for_each(|(usage, &a)| add(usage, a)),
+                false => row.iter().for_each(|(j, a)| add(&mut usage[j], a)),
             }
         }
         usage
+    };
+    let parts = team.split(terms.len(), |part| {
+        let spans = part
+            .clone()
+            .step_by(SHORT_SUM)
+            .map(|first| first..part.end.min(first + SHORT_SUM));
+        spans.map(of_terms).reduce(merge)
     })?;
-    let total = parts.into_iter().reduce(|mut total, part| {
-        for (total, part) in total.iter_mut().zip(part) {
-            *total = Usage {
-                count: total.count.saturating_add(part.count),
-                squares: total.squares + part.squares,
-            };
-        }
-        total
-    });
-    let total = total.unwrap_or_default();
+    let total = parts
+        .into_iter()
+        .flatten()
+        .reduce(merge)
+        .unwrap_or_default();
     match total.iter().position(|usage| !usage.squares.is_finite()) {
         Some(j) => Err(Error::Data(format!(
             "the squares of column {} overflow float32; scale it down",

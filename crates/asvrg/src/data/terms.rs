@@ -160,6 +160,21 @@ impl Terms {
         }
     }
 
+    /// The same terms, each with its weight times `factor(row)`.
+    pub fn reweighted(&self, mut factor: impl FnMut(usize) -> f64) -> Self {
+        let mut weights: Vec<f64> = self
+            .iter()
+            .map(|(row, weight)| weight * factor(row))
+            .collect();
+        let mean = weights.iter().sum::<f64>() / self.len as f64;
+        weights.iter_mut().for_each(|weight| *weight /= mean);
+        Self {
+            len: self.len,
+            rows: self.rows.clone(),
+            weights,
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }

@@ -95,7 +95,7 @@ impl FmConfig {
             false,
         );
         let Fit {
-            terms,
+            mut terms,
             validation,
             setup,
             team,
@@ -116,13 +116,11 @@ impl FmConfig {
                 .require_two_classes(train)
                 .map(|()| Columns::Robust(None).when(auto))?,
         };
-        let survey = Survey::new(
-            train,
-            &terms,
-            columns,
-            ledger.key.stream(Stream::Statistics),
-            &team,
-        )?;
+        let key = ledger.key.stream(Stream::Statistics);
+        let mut survey = Survey::new(train, &terms, columns, key, &team)?;
+        if auto {
+            survey.even_out(train, &mut terms, key, &team)?;
+        }
         let scaling = if auto {
             TargetScaling::estimate(&train.targets, &terms)
         } else {
@@ -138,10 +136,11 @@ impl FmConfig {
             start,
         };
 
-        let given = validation
-            .as_ref()
-            .map(|(data, terms)| (data, Design::new(data.rows, &survey.recoding), terms));
-        let given = given.as_ref().map(|(data, design, terms)| Judge {
+        let given = validation.as_ref().map(|(data, terms)| {
+            let design = Design::new(data.rows, &survey.recoding);
+            (data, survey.evened(&design, terms), design)
+        });
+        let given = given.as_ref().map(|(data, terms, design)| Judge {
             data,
             design,
             terms,
@@ -158,10 +157,11 @@ impl FmConfig {
                 holdout,
                 ledger.key.stream(Stream::Holdout),
             )? {
+                let kept = survey.evened(&survey.design, &{ kept });
                 let judge = Judge {
                     data: train,
                     design: &survey.design,
-                    terms: &held,
+                    terms: &survey.evened(&survey.design, &held),
                 };
                 best = trainer.choose(&kept, judge, &setup, monitor, &mut ledger)?;
                 held_terms = Some(held);

@@ -68,12 +68,16 @@ impl<T: Real> Head<T> for FactorHead<T> {
         vec![T::zero(); self.outputs]
     }
 
+    fn responses(&self) -> &Responses<T> {
+        &self.responses
+    }
+
     fn width(&self) -> usize {
         record_width(self.outputs * (self.rank + 1))
     }
 
-    fn is_quadratic(&self) -> bool {
-        self.rank > 0
+    fn factor_lanes(&self) -> usize {
+        self.outputs * self.rank
     }
 
     fn typical_curvature(&self) -> f64 {

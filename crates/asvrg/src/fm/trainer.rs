@@ -137,7 +137,8 @@ impl Trainer<'_> {
     pub fn pace(passes: f64) -> Pace {
         Pace {
             settled: 2000.0,
-            tail: 1.0,
+            tail: 0.3,
+            rise: 0.04,
             // Factors leave the saddle at zero faster with a bold step, but a rare column needs
             // passes to shed its noise.
             boldness: (0.15 * passes).clamp(0.2, 0.9),

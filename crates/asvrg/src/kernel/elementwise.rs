@@ -93,3 +93,13 @@ pub(crate) fn exp(x: f32) -> f32 {
         _ => series * power,
     }
 }
+
+/// ln(1 + x) for x from 0 to 1, to a relative 5e-7 and without branches.
+#[inline(always)]
+pub(crate) fn ln_1p(x: f32) -> f32 {
+    // It is 2·artanh s, with s at most 1/3. The floor keeps the powers of s from being subnormal.
+    let s = x / (2.0 + x);
+    let q = (s * s).max(1e-12);
+    let tail = 1.0 / 7.0 + q * (1.0 / 9.0 + q * (1.0 / 11.0));
+    2.0 * s * (1.0 + q * (1.0 / 3.0 + q * (0.2 + q * tail)))
+}

@@ -1,6 +1,7 @@
 //! SIMD kernels, chosen at run time for the processor at hand. Each is tested against a plain twin.
 
 mod elementwise;
+mod lanes;
 mod masked;
 mod prefetch;
 mod product;
@@ -13,11 +14,12 @@ use std::sync::LazyLock;
 
 use pulp::{Simd, WithSimd};
 
-pub(crate) use elementwise::{add_scaled, dot, exp, norm, transpose};
+pub(crate) use elementwise::{add_scaled, dot, exp, ln_1p, norm, transpose};
+pub(crate) use lanes::{Lanes, with_lanes};
 pub(crate) use masked::{Pattern, masked_product};
-pub(crate) use prefetch::prefetch;
+pub(crate) use prefetch::{prefetch, prefetch_at};
 pub(crate) use product::{Mode, product};
-pub(crate) use records::{by_width, pool, record, record_mut, record_width};
+pub(crate) use records::{GROUP, Strip, by_strip, gather, record_width, total, widen};
 pub(crate) use view::{Block, View, ViewMut};
 
 /// An instruction set that this processor has.
@@ -85,18 +87,13 @@ pub(crate) fn vectorized<R>(body: impl FnOnce() -> R) -> R {
     dispatch(body)
 }
 
-/// As [`vectorized`], for code that waits on memory and so gains nothing from more than AVX2.
+/// As [`with_lanes`], for a body that leaves its vectors to the compiler.
 #[inline(always)]
 pub(crate) fn lightly_vectorized<R>(body: impl FnOnce() -> R) -> R {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(simd) = match *LEVEL {
-        Level::Avx512(simd) => Some(*simd),
-        Level::Avx2(simd) => Some(simd),
-        Level::Portable => None,
-    } {
-        return Simd::vectorize(simd, body);
-    }
-    body()
+    with_lanes(
+        #[inline(always)]
+        |_| body(),
+    )
 }
 
 /// `len` rounded up to whole SIMD registers of `T`, and to the eights that records come in.

@@ -7,12 +7,21 @@ const MOST_BYTES: usize = 4096;
 /// Starts loading `values`, which will be read soon.
 #[inline(always)]
 pub(crate) fn prefetch<T>(values: &[T]) {
-    #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of_val(values).min(MOST_BYTES)).step_by(64) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: every x86-64 processor has the instruction, and it accesses no memory.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().cast::<i8>().wrapping_add(offset)) };
+    let bytes = size_of_val(values).min(MOST_BYTES);
+    for offset in (0..bytes).step_by(64) {
+        prefetch_at(values, offset / size_of::<T>());
     }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = (values, MOST_BYTES);
+    prefetch_at(values, (bytes / size_of::<T>()).saturating_sub(1));
+}
+
+/// Starts loading the cache line of one of `values`. The index may be past their end.
+#[inline(always)]
+pub(crate) fn prefetch_at<T>(values: &[T], index: usize) {
+    let _address = values.as_ptr().wrapping_add(index.min(values.len()));
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it accesses no memory.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
+    }
 }

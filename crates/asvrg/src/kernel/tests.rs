@@ -200,6 +200,51 @@ fn exp_matches_the_standard_one() {
 }
 
 #[test]
+fn ln_1p_matches_the_standard_one() {
+    let small = (1..60).map(|power| 0.5f32.powi(power));
+    for x in (1..=10_000).map(|i| i as f32 / 1e4).chain(small) {
+        assert!(
+            (ln_1p(x).wide() / x.wide().ln_1p() - 1.0).abs() < 5e-7,
+            "{x}"
+        );
+    }
+    assert_eq!(ln_1p(0.0), 0.0);
+}
+
+#[test]
+fn strips_pool_and_scatter_as_plain_loops_do() {
+    let (prefix, scattered): (Vec<u32>, Vec<u32>) = (0..19).map(|k| (k, 2 * k + 1)).unzip();
+    let values = random::<f32>(19, 1.0, Key(1));
+    for (width, indices) in [1, 4, 8, 16, 56, 64]
+        .into_iter()
+        .flat_map(|w| [(w, &prefix), (w, &scattered)])
+    {
+        let row = crate::data::Row {
+            indices,
+            values: &values,
+        };
+        let table = random::<f32>(40 * width, 1.0, Key(2));
+        let (mut sums, mut squares, mut moved) =
+            (vec![0.0; width], vec![0.0; width], table.to_vec());
+        with_lanes(|simd| {
+            by_strip!(width, |N, strip| {
+                *strip.of_mut(&mut sums, 0) = strip.pool::<f32, false>(simd, &table, row)[0];
+                *strip.of_mut(&mut squares, 0) = strip.pool::<f32, true>(simd, &table, row)[1];
+                strip.scatter(simd, &mut moved, (row, &values), *strip.of(&sums, 0));
+            })
+        });
+        for l in 0..width {
+            let terms = || row.iter().map(|(j, a)| a * table[j * width + l]);
+            assert!((sums[l] - terms().sum::<f32>()).abs() < 1e-5);
+            assert!((squares[l] - terms().map(|t| t * t).sum::<f32>()).abs() < 1e-5);
+            for (at, a) in row.iter().map(|(j, a)| (j * width + l, a)) {
+                assert!((moved[at] - table[at] - a * sums[l]).abs() < 1e-5);
+            }
+        }
+    }
+}
+
+#[test]
 fn the_transpose_swaps_indices() {
     for (rows, columns) in [(1, 1), (7, 3), (8, 8), (19, 33)] {
         let source = random::<f32>(rows * (columns + 2), 1.0, Key(7));

@@ -130,13 +130,17 @@ impl LinearConfig {
         let auto = fit.setup.is_auto();
         // Centring moves the optimum unless an intercept makes up for it.
         let standardise = auto && self.intercept && self.penalised_intercept.is_none();
-        let survey = Survey::new(
+        let mut survey = Survey::new(
             train,
             &fit.terms,
             Columns::Standardise.when(standardise),
             fit.ledger.key.stream(Stream::Statistics),
             &fit.team,
         )?;
+        if auto {
+            // With one output, SIMD runs along the row, and so outweighs many skipped zeros.
+            survey.design = (survey.design).with_zeros(if outputs == 1 { 0.25 } else { 0.8 });
+        }
         let scaling = self.target_scaling(
             loss,
             &train.targets,
@@ -339,6 +343,7 @@ impl Problem<'_> {
                     design,
                     recoding,
                     usage,
+                    ..
                 },
             scaling,
             ..

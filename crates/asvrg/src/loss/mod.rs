@@ -86,7 +86,7 @@ impl Loss {
     fn of_one_score<T: Real>(self, z: T, y: T) -> (T, T) {
         match self {
             Self::Logistic | Self::Softmax => {
-                let loss = z.max(T::zero()) - y * z + (T::one() + (-z.abs()).exponential()).ln();
+                let loss = z.max(T::zero()) - y * z + (-z.abs()).exponential().log_one_plus();
                 (loss, logistic(z) - y)
             }
             Self::Squared => ((z - y) * (z - y) * T::of(0.5), z - y),
@@ -110,6 +110,11 @@ impl Loss {
                 (slope * (z - y - T::of(0.5) * slope), slope)
             }
         }
+    }
+
+    /// Whether the derivative by one score depends on the others.
+    pub(crate) fn couples_outputs(self) -> bool {
+        self == Self::Softmax
     }
 
     /// The second derivative by scores `k` and `l`, given the first derivatives.

@@ -41,12 +41,12 @@ impl Head<f32> for NetworkHead<'_> {
         )
     }
 
-    fn width(&self) -> usize {
-        self.network.first().stride
+    fn responses(&self) -> &Responses<f32> {
+        &self.responses
     }
 
-    fn is_quadratic(&self) -> bool {
-        false
+    fn width(&self) -> usize {
+        self.network.first().stride
     }
 
     fn typical_curvature(&self) -> f64 {
@@ -94,6 +94,7 @@ pub(super) const PACE: Pace = Pace {
     settled: 100.0,
     tail: 0.2,
     boldness: 0.5,
+    rise: 0.12,
 };
 
 /// The user's problem in the fit's columns and units.
@@ -148,6 +149,7 @@ impl<'a> SparseProblem<'a> {
             design,
             recoding,
             usage,
+            ..
         } = self.survey;
         let (head, rest, auto) = (self.head(train, self.config.dropout), &self.rest, self.auto);
         // Sparse columns are never rescaled, so only the last layer's units differ from the user's.
@@ -259,16 +261,20 @@ impl MlpConfig {
         monitor: &mut Monitor,
     ) -> Result<(Mlp, Report)> {
         let (setup, team, auto) = (&fit.setup, &fit.team, fit.setup.is_auto());
-        let survey = Survey::new(
+        let key = setup.key.stream(Stream::Statistics);
+        let mut survey = Survey::new(
             train,
             &fit.terms,
             match start {
                 Some(start) if !auto => Columns::Centre(&start.input_offset, &start.input_bounds),
                 _ => Columns::Robust(start.map(|start| &start.input_bounds[..])).when(auto),
             },
-            setup.key.stream(Stream::Statistics),
+            key,
             team,
         )?;
+        if auto {
+            survey.even_out(train, &mut fit.terms, key, team)?;
+        }
         let targets = if auto {
             TargetScaling::estimate(&train.targets, &fit.terms)
         } else {
@@ -282,13 +288,10 @@ impl MlpConfig {
             .as_ref()
             .filter(|_| !fit.held_out)
             .map(|(data, _)| Design::new(data.rows, &survey.recoding));
-        let judge = fit
-            .validation
-            .as_ref()
-            .map(|(data, terms)| (terms, problem.head(data, 0.0)));
-        let validation = judge
-            .as_ref()
-            .map(|(terms, head)| (given.as_ref().unwrap_or(&survey.design), *terms, head));
+        let design = given.as_ref().unwrap_or(&survey.design);
+        let judge = (fit.validation.as_ref())
+            .map(|(data, terms)| (survey.evened(design, terms), problem.head(data, 0.0)));
+        let validation = judge.as_ref().map(|(terms, head)| (design, terms, head));
         let (x, report) = problem.with_sum((train, &fit.terms), fit.terms.len(), |sum| {
             let mut x = problem.random_weights(sum.shape().1, setup);
             if let Some(earlier) = &earlier {

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::random::Key;
 
 /// The share of a cycle over which the step rises.
-const RISE: f64 = 0.12;
+pub(crate) const RISE: f64 = 0.12;
 
 pub(crate) trait Engine<T> {
     fn landscape(&self) -> Landscape;
@@ -100,11 +100,16 @@ impl Epoch {
 
     /// The step of the epoch's `update`-th update.
     pub fn step_at(&self, update: u64) -> f64 {
+        self.step_rising(RISE, update)
+    }
+
+    /// The same, if the step rises over another share of the cycle.
+    pub fn step_rising(&self, rise: f64, update: u64) -> f64 {
         let Some(cycle) = self.cycle else {
             return self.step;
         };
         let progress = ((cycle.done + update) as f64 + 0.5) / cycle.updates as f64;
-        self.step * (progress / RISE).min((1.0 - progress) / (1.0 - RISE))
+        self.step * (progress / rise).min((1.0 - progress) / (1.0 - rise))
     }
 }
 

@@ -254,5 +254,5 @@ impl Setup {
 /// The non-zeros for each column that outweigh a sweep over records of this `width`. Single numbers
 /// are swept much faster than they are fetched one by one; wider records are not.
 pub(super) fn entries_per_column(width: usize) -> f64 {
-    if width == 1 { 1.5 } else { 5.0 }
+    if width == 1 { 1.5 } else { 3.5 }
 }

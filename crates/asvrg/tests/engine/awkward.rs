@@ -1,4 +1,4 @@
-//! Rows that are hard to learn from: with gross outliers, or sorted and mapped from a file.
+//! Rows that are hard to learn from: with gross outliers, of uneven length, or sorted and mapped from a file.
 
 use asvrg::{
     Csr, Dataset, FmConfig, LinearConfig, Matrix, MlpConfig, Monitor, Options, Rows, Targets,
@@ -38,7 +38,19 @@ fn accuracy(probabilities: &[f64], labels: &[u32]) -> f64 {
     pairs.filter(|&(&p, &y)| u32::from(p > 0.5) == y).count() as f64 / labels.len() as f64
 }
 
-/// The accuracies of a network and a factorization machine, on dense and on sparse rows.
+/// The training accuracies of a network and of a factorization machine.
+fn accuracies_on(rows: Rows, labels: &[u32], passes: f64) -> [f64; 2] {
+    let (data, options) = (classes(rows, labels), seeded(Some(passes)));
+    let mlp = MlpConfig::default().fit(&data, None, &options, &mut Monitor::default());
+    let fm = FmConfig::default().fit(&data, None, &options, &mut Monitor::default());
+    [
+        mlp.unwrap().0.predict(rows, None),
+        fm.unwrap().0.predict(rows, None),
+    ]
+    .map(|predictions| accuracy(&predictions.unwrap(), labels))
+}
+
+/// The same on dense and on sparse rows.
 fn accuracies(x: &[f32], labels: &[u32]) -> Vec<f64> {
     let offsets: Vec<u64> = (0..=x.len() as u64).step_by(COLUMNS).collect();
     let indices: Vec<u32> = (0..x.len()).map(|at| (at % COLUMNS) as u32).collect();
@@ -46,16 +58,8 @@ fn accuracies(x: &[f32], labels: &[u32]) -> Vec<f64> {
         Matrix::new(x, COLUMNS).unwrap().into(),
         Csr::new(&offsets, &indices, x, COLUMNS).unwrap().into(),
     ];
-    let predictions = forms.into_iter().flat_map(|rows| {
-        let (data, options) = (classes(rows, labels), seeded(Some(30.0)));
-        let mlp = MlpConfig::default().fit(&data, None, &options, &mut Monitor::default());
-        let fm = FmConfig::default().fit(&data, None, &options, &mut Monitor::default());
-        [
-            mlp.unwrap().0.predict(rows, None),
-            fm.unwrap().0.predict(rows, None),
-        ]
-    });
-    predictions.map(|p| accuracy(&p.unwrap(), labels)).collect()
+    let found = forms.map(|rows| accuracies_on(rows, labels, 30.0));
+    found.concat()
 }
 
 #[test]
@@ -115,4 +119,28 @@ fn rows_in_blocks_are_learnt_as_well_when_sorted_by_label() {
         fit.unwrap().1.objective
     });
     assert!(in_blocks < 1.001 * in_memory, "{in_blocks} and {in_memory}");
+}
+
+#[test]
+fn a_few_long_rows_do_not_drown_the_others() {
+    let (rows, columns, entries) = (6000, 200, 10);
+    let (mut x, labels) = sides(rows, entries);
+    // Each entry after the first two falls in one of 20 columns of its own.
+    let draws = uniform(rows * entries, 6);
+    let indices = draws
+        .iter()
+        .enumerate()
+        .map(|(at, draw)| match at % entries {
+            field @ ..2 => 20 * field as u32,
+            field => 20 * field as u32 + (10.0 * (draw + 1.0)) as u32,
+        });
+    let indices: Vec<u32> = indices.collect();
+    for (row, draw) in x.chunks_mut(entries).zip(uniform(rows, 7)) {
+        row.iter_mut()
+            .for_each(|x| *x *= (6.0 * draw.powi(3)).exp() as f32);
+    }
+    let offsets: Vec<u64> = (0..=x.len() as u64).step_by(entries).collect();
+    let csr = Csr::new(&offsets, &indices, &x, columns).unwrap();
+    let found = accuracies_on(csr.into(), &labels, 8.0);
+    assert!(found.iter().all(|&a| a > 0.85), "{found:?}");
 }

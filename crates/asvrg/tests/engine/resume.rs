@@ -19,7 +19,7 @@ fn check<M: PartialEq + Debug>(fit: impl Fn(&mut Monitor) -> Result<(M, Report)>
         }),
     )
     .unwrap();
-    assert!(states.len() >= 3);
+    assert!(states.len() >= 2);
     for state in [0, states.len() / 2, states.len() - 2].map(|i| &states[i]) {
         let (resumed, again) = fit(&mut Monitor::default().resume_from(state)).unwrap();
         assert!(

@@ -67,7 +67,7 @@ impl Convex {
                 return Next::Stop(StopReason::Plateau);
             }
         }
-        if tol == 0.0 && self.unmade >= setup.updates_in(2.0) {
+        if tol == 0.0 && self.unmade > 0 {
             return Next::Stop(StopReason::Converged);
         }
         // A check costs a pass, so checks grow rarer as the fit grows longer.
@@ -109,7 +109,10 @@ impl Convex {
             self.lowest = f64::INFINITY;
             return Verdict::Keep;
         };
-        self.change = (self.lowest - exact.objective).abs();
+        self.change = match self.unmade {
+            0 => (self.lowest - exact.objective).abs(),
+            _ => 0.0,
+        };
         let rounding = 4.0 * self.origin.epsilon * exact.objective.abs();
         let progressed =
             exact.objective < self.lowest - rounding || exact.norm < 0.9 * self.lowest_norm;

@@ -14,7 +14,7 @@ use super::setup::Setup;
 use crate::{Error, Result};
 
 /// `tol` when none is given.
-const DEFAULT_TOL: f64 = 1e-4;
+pub(super) const DEFAULT_TOL: f64 = 1e-4;
 
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) enum Control {

@@ -22,7 +22,7 @@ use crate::solver::sampling::Sampler;
 use crate::solver::setup::{Setup, entries_per_column};
 
 /// Terms drawn at once.
-const DRAW: usize = 128;
+const DRAW: usize = 256;
 
 pub(super) struct Crew<'a, T, S> {
     setup: &'a Setup,
@@ -121,12 +121,11 @@ impl<'a, T: Real, S: Send> Crew<'a, T, S> {
     }
 
     /// Makes `updates` updates. `work(copy, terms, first update, scratch)` makes some of them and
-    /// returns the sum of their objectives. `shares` is 1/crowd for each record of `width`; its
-    /// last entry serves all that follows.
+    /// returns the sum of their objectives.
     pub fn run(
         &mut self,
         shared: &mut [T],
-        (shares, width): (&[T], usize),
+        shares: Shares<T>,
         (sampler, updates): (&Sampler, u64),
         work: impl Fn(&mut [T], Batch, u64, &mut S) -> f64 + Sync,
     ) -> Result<Tally> {
@@ -199,7 +198,7 @@ impl<'a, T: Real, S: Send> Crew<'a, T, S> {
                         &mut desk.terms,
                         &mut desk.scratch,
                     );
-                    keep_change(copy, base, shares, width);
+                    shares.keep_change(copy, base);
                     let Some(landed) = gate
                         .exchange((*id, chunk), T::one(), copy, base, give_up)
                         .filter(|_| !give_up())
@@ -222,34 +221,47 @@ impl<'a, T: Real, S: Send> Crew<'a, T, S> {
     }
 }
 
-/// copy ← (copy − base)·share.
-fn keep_change<T: Real>(copy: &mut [T], base: &[T], shares: &[T], width: usize) {
-    let [shares @ .., last] = shares else { return };
-    let (copy, copy_rest) = copy.split_at_mut(shares.len() * width);
-    let (base, base_rest) = base.split_at(copy.len());
-    copy_rest
-        .iter_mut()
-        .zip(base_rest)
-        .for_each(|(x, &base)| *x = (*x - base) * *last);
-    vectorized(
-        #[inline(always)]
-        || match width {
-            1 => copy
-                .iter_mut()
-                .zip(base)
-                .zip(shares)
-                .for_each(|((x, &base), &share)| *x = (*x - base) * share),
-            _ => {
-                for ((copy, base), &share) in copy
-                    .chunks_exact_mut(width)
-                    .zip(base.chunks_exact(width))
-                    .zip(shares)
-                {
-                    copy.iter_mut()
-                        .zip(base)
-                        .for_each(|(x, &base)| *x = (*x - base) * share);
+/// 1/crowd for each record of `width`, and then one for all that follows. If records begin with
+/// some lanes of `factors`, each has two: theirs, and the other lanes'.
+#[derive(Clone, Copy)]
+pub(super) struct Shares<'a, T> {
+    pub values: &'a [T],
+    pub width: usize,
+    pub factors: usize,
+}
+
+impl<T: Real> Shares<'_, T> {
+    /// copy ← (copy − base)·share.
+    fn keep_change(self, copy: &mut [T], base: &[T]) {
+        let [shares @ .., last] = self.values else {
+            return;
+        };
+        let per_record = 1 + usize::from(self.factors > 0);
+        let (copy, rest) = copy.split_at_mut(shares.len() / per_record * self.width);
+        let pairs = rest.iter_mut().zip(&base[copy.len()..]);
+        pairs.for_each(|(x, &base)| *x = (*x - base) * *last);
+        vectorized(
+            #[inline(always)]
+            || {
+                if self.width == 1 {
+                    let triples = copy.iter_mut().zip(base).zip(shares);
+                    return triples.for_each(|((x, &base), &share)| *x = (*x - base) * share);
                 }
-            }
-        },
-    );
+                let records = copy
+                    .chunks_exact_mut(self.width)
+                    .zip(base.chunks_exact(self.width));
+                for ((copy, base), shares) in records.zip(shares.chunks_exact(per_record)) {
+                    let (first, last) = (shares[0], shares[per_record - 1]);
+                    for ((x, &base), lane) in copy.iter_mut().zip(base).zip(0u32..) {
+                        *x = (*x - base)
+                            * if lane < self.factors as u32 {
+                                first
+                            } else {
+                                last
+                            };
+                    }
+                }
+            },
+        );
+    }
 }

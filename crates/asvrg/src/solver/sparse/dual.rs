@@ -6,14 +6,15 @@
 //! [`Proximal`] term supplies μ where the penalty does not, and accelerates from pass to pass.
 //! Where there are few weights, [`Newton`] takes over.
 
-use super::crew::Crew;
+use super::Linear;
+use super::crew::{Crew, Shares};
 use super::newton::Newton;
 use super::proximal::{Proximal, Signs, State};
-use super::sum::{Head, Penalty, SparseSum, mean_loss};
+use super::sum::{Head, mean_loss};
+use super::visit::{Rule, Scratch};
 use crate::Result;
-use crate::data::{Design, Row, RowBuffer, Terms};
+use crate::data::{Design, Terms};
 use crate::fm::FactorHead;
-use crate::kernel::{by_width, record, record_mut};
 use crate::parallel::{SharedVector, Team};
 use crate::random::{Key, Stream};
 use crate::real::{Aligned, Real, zeros};
@@ -23,11 +24,6 @@ use crate::solver::monitor::Cancel;
 use crate::solver::sampling::Sampler;
 use crate::solver::setup::Setup;
 
-/// How much of its effect on a row a weight at zero is expected to have. Most stay at zero.
-const DORMANT: f64 = 0.05;
-
-type Linear<'a, T> = SparseSum<'a, T, FactorHead<T>>;
-
 pub(crate) struct DualEngine<'a, T: Real> {
     sum: &'a Linear<'a, T>,
     validation: Option<(&'a Design<'a>, &'a Terms, &'a FactorHead<T>)>,
@@ -36,20 +32,10 @@ pub(crate) struct DualEngine<'a, T: Real> {
     cancel: Cancel<'a>,
     crew: Crew<'a, T, Scratch<T>>,
     proximal: Proximal<'a, T>,
-    newton: Newton,
+    newton: Newton<T>,
     /// The weights before the penalty's threshold, which the workers update.
     unshrunk: Aligned<T>,
     sample: Vec<usize>,
-}
-
-struct Scratch<T> {
-    buffer: RowBuffer,
-    scores: Aligned<T>,
-    /// For each entry of the row, how far a unit of derivative moves its weight.
-    moves: Vec<T>,
-    slopes: Aligned<T>,
-    change: Aligned<T>,
-    signs: Signs,
 }
 
 impl<'a, T: Real> DualEngine<'a, T> {
@@ -60,15 +46,7 @@ impl<'a, T: Real> DualEngine<'a, T> {
         team: &'a Team,
         cancel: Cancel<'a>,
     ) -> Self {
-        let lanes = || zeros(sum.head.width());
-        let scratch = || Scratch {
-            buffer: RowBuffer::default(),
-            scores: lanes(),
-            moves: Vec::new(),
-            slopes: lanes(),
-            change: lanes(),
-            signs: Signs::default(),
-        };
+        let scratch = || Scratch::new(sum.head.width());
         Self {
             sum,
             validation,
@@ -77,7 +55,7 @@ impl<'a, T: Real> DualEngine<'a, T> {
             cancel,
             crew: Crew::new(setup, team, cancel, sum.shape(), sum.head.width(), scratch),
             proximal: Proximal::new(sum),
-            newton: Newton::new(sum, setup.pass_limit),
+            newton: Newton::new(sum, setup),
             unshrunk: zeros(sum.lens().1),
             sample: setup.key.stream(Stream::Curvature).sample(256, setup.terms),
         }
@@ -105,139 +83,6 @@ impl<'a, T: Real> DualEngine<'a, T> {
 
     fn weights<'x>(&self, x: &'x [T]) -> &'x [T] {
         &x[..self.unshrunk.len()]
-    }
-}
-
-/// All that a visit reads.
-struct Rule<'a, T: Real> {
-    sum: &'a Linear<'a, T>,
-    /// For each column and then the intercept: how far a unit of derivative moves it, and its
-    /// threshold.
-    rates: &'a [T],
-    thresholds: &'a [T],
-    slopes: SharedVector<'a, T>,
-}
-
-impl<T: Real> Rule<'_, T> {
-    /// Writes the row's scores. Returns how far a unit of its derivative moves them, through the
-    /// weights that are not zero and through all.
-    #[inline(always)]
-    fn score<const N: usize, const SHARP: bool>(
-        &self,
-        v: &[T],
-        groups: usize,
-        row: Row,
-        scores: &mut [T],
-        moves: &mut Vec<T>,
-    ) -> (T, T) {
-        let intercept = self.rates.len() - 1;
-        let (rates, thresholds, penalty) = (self.rates, self.thresholds, &self.sum.penalty);
-        let (mut active, mut all) = (T::zero(), T::zero());
-        if moves.len() < row.values.len() {
-            moves.resize(row.values.len(), T::zero());
-        }
-        for (group, scores) in record_mut::<T, N>(scores, 0, groups).iter_mut().enumerate() {
-            let mut sums = record::<T, N>(v, intercept, groups)[group];
-            if SHARP {
-                sums.iter_mut()
-                    .for_each(|bias| *bias = Penalty::shrink_tail(*bias, thresholds[intercept]));
-            }
-            let (mut some, mut every) = (rates[intercept], rates[intercept]);
-            for ((j, a), moved) in row.iter().zip(&mut *moves) {
-                let (a, mut lanes) = (T::of(a.into()), record::<T, N>(v, j, groups)[group]);
-                *moved = a * rates[j];
-                let reach = a * *moved;
-                if SHARP {
-                    let mut any = false;
-                    for w in &mut lanes {
-                        *w = penalty.shrink(*w, thresholds[j]);
-                        any |= *w != T::zero();
-                    }
-                    some += reach * T::of(f64::from(any));
-                }
-                every += reach;
-                for l in 0..N {
-                    sums[l] += a * lanes[l];
-                }
-            }
-            *scores = sums;
-            (active, all) = (active.max(if SHARP { some } else { every }), every);
-        }
-        (active, all)
-    }
-
-    /// Visits one term. Returns its weighted loss.
-    #[inline(always)]
-    fn visit<const N: usize>(
-        &self,
-        v: &mut [T],
-        groups: usize,
-        term: usize,
-        scratch: &mut Scratch<T>,
-    ) -> f64 {
-        let (head, (index, weight)) = (self.sum.head, self.sum.terms.get(term));
-        let row = self.sum.design.row(index, &mut scratch.buffer);
-        let (active, all) = match self.sum.penalty.is_sharp() {
-            true => self.score::<N, true>(v, groups, row, &mut scratch.scores, &mut scratch.moves),
-            false => {
-                self.score::<N, false>(v, groups, row, &mut scratch.scores, &mut scratch.moves)
-            }
-        };
-        let reach = T::of(weight) * (active + T::of(DORMANT) * (all - active));
-        let outputs = if N == 1 { 1 } else { head.outputs };
-        let (slopes, change) = (
-            &mut scratch.slopes[..outputs],
-            &mut scratch.change[..outputs],
-        );
-        slopes
-            .iter_mut()
-            .zip(term * outputs..)
-            .for_each(|(slope, at)| *slope = self.slopes.get(at));
-        let step = head.loss.dual_step(
-            &mut scratch.scores[..outputs],
-            head.responses.get(index),
-            slopes,
-            reach,
-            change,
-        );
-        scratch.signs.count(weight, active.wide(), &step);
-
-        let mut moved = false;
-        for ((change, &slope), at) in change.iter_mut().zip(&*slopes).zip(term * outputs..) {
-            self.slopes.set(at, slope + *change);
-            // What was really stored, so that the weights stay in step with the derivatives.
-            *change = T::of(weight) * ((slope + *change) - slope);
-            moved |= *change != T::zero();
-        }
-        if moved {
-            for (group, change) in record::<T, N>(&scratch.change, 0, groups)
-                .iter()
-                .copied()
-                .enumerate()
-            {
-                let intercept = self.rates.len() - 1;
-                for (&j, &moved) in row.indices.iter().zip(&scratch.moves) {
-                    descend(
-                        &mut record_mut(v, j as usize, groups)[group],
-                        moved,
-                        &change,
-                    );
-                }
-                descend(
-                    &mut record_mut(v, intercept, groups)[group],
-                    self.rates[intercept],
-                    &change,
-                );
-            }
-        }
-        weight * step.loss
-    }
-}
-
-#[inline(always)]
-fn descend<T: Real, const N: usize>(lanes: &mut [T; N], factor: T, change: &[T; N]) {
-    for l in 0..N {
-        lanes[l] -= factor * change[l];
     }
 }
 
@@ -286,6 +131,9 @@ impl<T: Real> Engine<T> for DualEngine<'_, T> {
     }
 
     fn full_gradient(&mut self, x: &[T], _: Key, anchor: bool) -> Result<Exact> {
+        if let Some(exact) = self.newton.found_at(self.weights(x)) {
+            return Ok(exact);
+        }
         let curvature = self.sum.head.typical_curvature();
         Ok(self
             .sum
@@ -317,10 +165,10 @@ impl<T: Real> Engine<T> for DualEngine<'_, T> {
                 ..Tally::default()
             });
         }
-        let (mut total, mut last) = (Tally::default(), Tally::default());
-        let (ahead, row_len) = (self.crew.lead(), sum.shape().1);
+        let mut total = Tally::default();
+        let (lead, row_len) = (self.crew.lead(), sum.shape().1);
         self.proximal.heed(epoch.step);
-        while total.updates < epoch.updates && !self.cancel.is_set() {
+        let last = loop {
             // A pass at a time, so that no two workers hold the same term.
             let place = Place {
                 updates_before: place.updates_before + total.updates,
@@ -333,37 +181,36 @@ impl<T: Real> Engine<T> for DualEngine<'_, T> {
                 .crowd(Some(self.proximal.caution(self.setup.workers)));
             self.proximal
                 .open(&state, crowd, &mut self.unshrunk, self.team)?;
-            let (rates, thresholds, shares) = self.proximal.constants();
+            let constants = self.proximal.constants();
             let rule = Rule {
                 sum,
-                rates,
-                thresholds,
+                constants,
                 slopes: SharedVector::new(state.slopes),
+                lead,
             };
-            last = self.crew.run(
+            let last = self.crew.run(
                 &mut self.unshrunk,
-                (shares, sum.head.width()),
-                (&sampler, updates),
-                |v, drawn, _, scratch| {
-                    let mut loss = 0.0;
-                    by_width!(sum.head.width(), |N, groups| {
-                        for (i, &term) in drawn.terms.iter().enumerate() {
-                            sum.look_ahead(drawn.terms, i, ahead);
-                            loss += rule.visit::<N>(v, groups, term, scratch);
-                        }
-                    });
-                    loss
+                Shares {
+                    values: constants.shares,
+                    width: sum.head.width(),
+                    factors: 0,
                 },
+                (&sampler, updates),
+                |v, drawn, _, scratch| rule.visit_all(v, drawn.terms, scratch),
             )?;
             let signs = self
                 .crew
                 .scratches()
                 .map(|scratch| std::mem::take(&mut scratch.signs))
                 .fold(Signs::default(), Signs::merge);
-            self.proximal
-                .close(&mut state, &self.unshrunk, signs, self.team)?;
             total = total.merge(last);
-        }
+            let more = total.updates < epoch.updates && !self.cancel.is_set();
+            self.proximal
+                .close(&mut state, &self.unshrunk, (signs, more), self.team)?;
+            if !more {
+                break last;
+            }
+        };
         let objective = last.mean(last.objective) + sum.penalty.value(state.weights);
         Ok(Tally {
             objective: objective * total.updates as f64,

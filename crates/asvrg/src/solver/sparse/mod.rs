@@ -3,15 +3,20 @@
 
 mod crew;
 mod dual;
+mod hessian;
 mod newton;
 mod primal;
 mod proximal;
 mod quadratic;
 mod sum;
 mod table;
+mod visit;
 
 pub(crate) use dual::DualEngine;
 pub(crate) use newton::MOST_WEIGHTS;
 pub(crate) use primal::{Pace, PrimalEngine};
 pub(crate) use sum::{Head, Penalty, SparseSum, mean_loss};
 pub(crate) use table::Pooled;
+
+/// A linear model's objective.
+type Linear<'a, T> = SparseSum<'a, T, crate::fm::FactorHead<T>>;

@@ -6,55 +6,79 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use super::Linear;
+use super::hessian::{cost_per_term, hessian};
 use super::quadratic::Quadratic;
-use super::sum::{Head, Scratch, SparseSum, mean_loss};
-use crate::Result;
-use crate::data::{Row, RowBuffer};
-use crate::fm::FactorHead;
-use crate::kernel::lightly_vectorized;
-use crate::objective::Batch;
+use super::sum::Head;
 use crate::parallel::Team;
 use crate::real::Real;
+use crate::solver::control::DEFAULT_TOL;
+use crate::solver::engine::Exact;
 use crate::solver::monitor::Cancel;
+use crate::solver::setup::Setup;
+use crate::{Loss, Result};
 
 /// The most weights that a Hessian is formed for.
 pub(crate) const MOST_WEIGHTS: usize = 2500;
 /// Multiplications that take no time worth saving.
-const TRIFLE: f64 = 1e8;
+const TRIFLE: f64 = 1e7;
+/// An old Hessian serves for as long as each step gains this many times less than the last.
+const GOOD_PACE: f64 = 30.0;
 
-pub(crate) struct Newton {
+pub(crate) struct Newton<T> {
     /// The dual passes after which it takes over.
     pub from_pass: f64,
     /// Added to the Hessian's diagonal, in units of each column's typical curvature.
     pub damping: f64,
+    /// The share of the objective that a step must promise to be worth taking.
+    least_gain: f64,
+    /// Where it last stood.
+    last: Option<Point<T>>,
 }
 
-type Linear<'a, T> = SparseSum<'a, T, FactorHead<T>>;
+type At<'a, T, R> = &'a dyn Fn(&[T]) -> Result<R>;
 
-impl Newton {
-    /// It begins at once where a step is cheap and the budget has room for several, and otherwise
-    /// when the dual passes have cost as much as it would.
-    pub fn new<T: Real>(sum: &Linear<T>, pass_limit: f64) -> Self {
+/// Weights, and the full gradient of the mean loss there.
+struct Point<T> {
+    x: Vec<T>,
+    exact: Exact,
+    gradient: Vec<f64>,
+}
+
+impl<T: Real> Newton<T> {
+    /// It begins at once where it should cost less than the dual passes and the budget has room,
+    /// and otherwise when those have cost as much as it would.
+    pub fn new(sum: &Linear<T>, setup: &Setup) -> Self {
         let ((columns, row_len), outputs, n) =
             (sum.shape(), sum.head.outputs as f64, sum.terms.len() as f64);
         let (weights, in_row) = ((columns + 1) as f64 * outputs, (row_len + 1.0) * outputs);
-        let (step, pass) = (
-            n * in_row * in_row / 2.0 + weights.powi(3) / 3.0,
-            n * (100.0 + 6.0 * in_row),
-        );
-        let from_pass = match step <= TRIFLE.max(4.0 * pass) && pass_limit >= 30.0 {
+        let quadratic = sum.head.loss == Loss::Squared;
+        let (hessians, passes) = if quadratic { (1.0, 4.0) } else { (4.0, 30.0) };
+        let step = n * cost_per_term(sum).0 + weights.powi(3) / 8.0;
+        let pass = n * (100.0 + in_row);
+        let cheap = hessians * step <= TRIFLE.max(16.0 * pass);
+        let from_pass = match cheap && setup.pass_limit >= passes {
             _ if weights > MOST_WEIGHTS as f64 => f64::INFINITY,
             true => 0.0,
-            false => (10.0 * step / pass).clamp(30.0, (pass_limit / 2.0).max(30.0)),
+            false => (2.0 * hessians * step / pass).clamp(30.0, (setup.pass_limit / 2.0).max(30.0)),
         };
+        let tol = setup.options.tol.unwrap_or(DEFAULT_TOL);
         Self {
             from_pass,
-            damping: 1e-3,
+            damping: if quadratic { 1e-10 } else { 1e-3 },
+            least_gain: (1e-2 * tol * tol).max(f64::EPSILON),
+            last: None,
         }
     }
 
-    /// Improves x with at most `passes` passes. Returns those that it took, and the objective.
-    pub fn advance<T: Real>(
+    /// What the full gradient at x showed, if that is where it stands.
+    pub fn found_at(&self, x: &[T]) -> Option<Exact> {
+        (self.last.as_ref()).and_then(|last| (last.x == x).then_some(last.exact))
+    }
+
+    /// Improves x with at most `passes` passes. Returns the objective, and fewer passes only if
+    /// nothing is left to gain.
+    pub fn advance(
         &mut self,
         sum: &Linear<T>,
         x: &mut [T],
@@ -62,61 +86,82 @@ impl Newton {
         team: &Team,
         cancel: Cancel,
     ) -> Result<(u64, f64)> {
-        let objective = |x: &[T]| {
-            Ok(mean_loss(sum.rows(), sum.head, x, None, team, cancel)? + sum.penalty.value(x))
-        };
-        let expand = |x: &[T]| expand(sum, x, team, cancel);
-        self.advance_with(sum, x, passes, cancel, (expand, objective))
+        let sweep = |x: &[T]| sum.sweep(x, 0, sum.head.typical_curvature(), team, cancel);
+        let hessian = |x: &[T]| hessian(sum, x, team, cancel);
+        self.advance_with(sum, x, passes, cancel, (&sweep, &hessian))
     }
 
-    /// The same for an objective of the shape of `sum`, known by its expansions and its values.
-    pub fn advance_with<T: Real>(
+    /// The same for an objective of the shape of `sum`, known by what its `sweep` and its mean
+    /// loss's `hessian` are at any point.
+    pub fn advance_with(
         &mut self,
         sum: &Linear<T>,
         x: &mut [T],
         passes: u64,
         cancel: Cancel,
-        (expand, value): (
-            impl Fn(&[T]) -> Result<(f64, Quadratic)>,
-            impl Fn(&[T]) -> Result<f64>,
-        ),
+        (sweep, hessian): (At<T, (Exact, Vec<f64>)>, At<T, DMatrix<f64>>),
     ) -> Result<(u64, f64)> {
-        let (mut used, mut objective, mut trial) = (0, f64::NAN, x.to_vec());
-        while used == 0 || (used + 2 <= passes && !cancel.is_set()) {
-            let model;
-            (objective, model) = expand(x)?;
-            used += 1;
-            while used < passes && !cancel.is_set() {
-                let Some((weights, promised)) = model.minimise(self.damping) else {
-                    self.damping *= 100.0;
-                    if self.damping.is_finite() {
-                        continue;
-                    } else {
-                        return Ok((used, objective));
-                    }
-                };
-                if promised <= f64::EPSILON * objective.abs() && self.damping <= 1e-9 {
-                    return Ok((used, objective));
+        let point = |x: Vec<T>| sweep(&x).map(|(exact, gradient)| Point { x, exact, gradient });
+        let mut here = match self.last.take().filter(|last| last.x == x) {
+            Some(last) => last,
+            None => point(x.to_vec())?,
+        };
+        let (mut used, mut bends, mut last_promise) = (1, None, f64::INFINITY);
+        // The steps taken since the Hessian was.
+        let (mut age, mut finished) = (0, false);
+        while used + u64::from(bends.is_none()) < passes && !cancel.is_set() {
+            let hessian = match &bends {
+                Some(bends) => bends,
+                None => {
+                    (used, age, last_promise) = (used + 1, 0, f64::INFINITY);
+                    bends.insert(hessian(&here.x)?)
                 }
-                places(sum)
-                    .zip(&weights)
-                    .for_each(|(at, &weight)| trial[at] = T::of(weight));
-                let reached = value(&trial)?;
-                used += 1;
-                // Where rounding hides the gain, the model is the better judge.
-                let slack = 8.0 * T::epsilon().wide() * objective.abs();
-                let gain = objective - reached + slack;
-                if gain > 0.0 && !cancel.is_set() {
-                    self.damping =
-                        (self.damping * if gain > 0.5 * promised { 0.05 } else { 1.0 }).max(1e-14);
-                    x.copy_from_slice(&trial);
-                    objective = reached;
+            };
+            let Some((weights, promised)) = expand(sum, &here, hessian).minimise(self.damping)
+            else {
+                self.damping *= 100.0;
+                if self.damping.is_finite() {
+                    continue;
+                } else {
                     break;
                 }
+            };
+            let objective = here.exact.objective;
+            if promised <= self.least_gain * objective.abs() {
+                // Damping may hide what a flat direction has to give.
+                finished = self.damping <= 1e-9;
+                if finished {
+                    break;
+                }
+                self.damping = 1e-10;
+                continue;
+            }
+            let stale = age > 0 && sum.head.loss != Loss::Squared;
+            if stale && promised * GOOD_PACE > last_promise {
+                bends = None;
+                continue;
+            }
+            let mut trial = here.x.clone();
+            (places(sum).zip(&weights)).for_each(|(at, &weight)| trial[at] = T::of(weight));
+            let trial = point(trial)?;
+            used += 1;
+            // Where rounding hides the gain, the model is the better judge.
+            let slack = 8.0 * T::epsilon().wide() * objective.abs();
+            let gain = objective - trial.exact.objective + slack;
+            if gain > 0.0 && !cancel.is_set() {
+                let easing = if gain > 0.5 * promised { 0.05 } else { 1.0 };
+                self.damping = (self.damping * easing).max(1e-14);
+                (here, age, last_promise) = (trial, age + 1, promised);
+            } else if stale {
+                bends = None;
+            } else {
                 self.damping = (self.damping * 8.0).min(1e30);
             }
         }
-        Ok((used, objective))
+        x.copy_from_slice(&here.x);
+        let objective = here.exact.objective;
+        self.last = (!cancel.is_set()).then_some(here);
+        Ok((if finished { used } else { passes }, objective))
     }
 }
 
@@ -126,78 +171,12 @@ fn places<T: Real>(sum: &Linear<T>) -> impl Iterator<Item = usize> {
     (0..sum.head.outputs).flat_map(move |k| (0..sides).map(move |j| j * width + k))
 }
 
-/// The objective at x, and its expansion there.
-pub(crate) fn expand<T: Real>(
-    sum: &Linear<T>,
-    x: &[T],
-    team: &Team,
-    cancel: Cancel,
-) -> Result<(f64, Quadratic)> {
-    let (n, columns, outputs, penalty) = (
-        sum.terms.len(),
-        sum.design.columns,
-        sum.head.outputs,
-        &sum.penalty,
-    );
-    let (sides, width) = (columns + 1, sum.head.width());
-    let size = sides * outputs;
-    let parts = team.split(n, |part| {
-        let (mut loss, mut gradient, mut hessian) =
-            (0.0, DVector::zeros(size), DMatrix::zeros(size, size));
-        let (mut scratch, mut buffer, mut values) =
-            (Scratch::new(sum.head), RowBuffer::default(), Vec::new());
-        for first in part.clone().step_by(64).take_while(|_| !cancel.is_set()) {
-            let terms: Vec<usize> = (first..part.end.min(first + 64)).collect();
-            loss += scratch.differentiate(
-                sum.rows(),
-                sum.head,
-                x,
-                Batch {
-                    terms: &terms,
-                    noise: 0,
-                },
-            );
-            for (&term, slopes) in terms.iter().zip(scratch.pooled.sums.chunks_exact(width)) {
-                let (index, weight) = sum.terms.get(term);
-                let (row, target) = (
-                    sum.design.row(index, &mut buffer),
-                    sum.head.responses.get(index),
-                );
-                values.clear();
-                values.extend(row.values.iter().map(|&a| f64::from(a)));
-                for k in 0..outputs {
-                    row.iter().chain([(columns, 1.0)]).for_each(|(j, a)| {
-                        gradient[k * sides + j] += f64::from(a) * slopes[k].wide()
-                    });
-                    for l in k..outputs {
-                        let bend = weight
-                            * sum
-                                .head
-                                .loss
-                                .second_derivative(target, (k, l), |k| slopes[k].wide() / weight);
-                        if bend != 0.0 {
-                            let block = &mut hessian.as_mut_slice()[k * sides * size + l * sides..];
-                            add_outer(block, size, (row, &values, columns), bend);
-                        }
-                    }
-                }
-            }
-        }
-        (loss, gradient, hessian)
-    })?;
-    let total = parts
-        .into_iter()
-        .reduce(|a, b| (a.0 + b.0, a.1 + b.1, a.2 + b.2));
-    let (loss, mut gradient, half) =
-        total.unwrap_or_else(|| (0.0, DVector::zeros(size), DMatrix::zeros(size, size)));
-    // Only each block's lower triangle, in the lower blocks, was summed.
-    let mut hessian = DMatrix::from_fn(size, size, |p, q| {
-        let ((k, j), (l, i)) = ((p / sides, p % sides), (q / sides, q % sides));
-        half[(k.max(l) * sides + j.max(i), k.min(l) * sides + j.min(i))] / n as f64
-    });
-    gradient /= n as f64;
-
-    let weights = DVector::from_iterator(size, places(sum).map(|at| x[at].wide()));
+/// The objective's expansion at `point`, given the mean loss's `hessian`.
+fn expand<T: Real>(sum: &Linear<T>, point: &Point<T>, hessian: &DMatrix<f64>) -> Quadratic {
+    let (columns, penalty, mut hessian) = (sum.design.columns, &sum.penalty, hessian.clone());
+    let (sides, size) = (columns + 1, hessian.nrows());
+    let mut gradient = DVector::from_iterator(size, places(sum).map(|at| point.gradient[at]));
+    let weights = DVector::from_iterator(size, places(sum).map(|at| point.x[at].wide()));
     let (mut scales, mut kinks) = (DVector::zeros(size), Vec::with_capacity(size));
     for p in 0..size {
         let (l2, l1, square, held) = match p % sides {
@@ -222,45 +201,11 @@ pub(crate) fn expand<T: Real>(
         let frozen = p % sides == columns && sum.head.tail_freedom() == 0.0;
         kinks.push((!frozen).then_some((if held { f64::NEG_INFINITY } else { -l1 }, l1)));
     }
-    Ok((
-        loss / n as f64 + penalty.value(x),
-        Quadratic {
-            weights,
-            gradient,
-            hessian,
-            scales,
-            kinks,
-        },
-    ))
-}
-
-/// Adds the lower triangle of bend·aaᵀ to a block whose columns are `stride` apart. a is the row,
-/// whose `values` are given in f64 too, and then a 1 at index `columns`.
-fn add_outer(
-    block: &mut [f64],
-    stride: usize,
-    (row, values, columns): (Row, &[f64], usize),
-    bend: f64,
-) {
-    lightly_vectorized(
-        #[inline(always)]
-        || {
-            for (i, (&j, &a)) in row.indices.iter().zip(values).enumerate() {
-                let (column, factor) = (&mut block[j as usize * stride..][..=columns], bend * a);
-                if values.len() == columns {
-                    column[i..]
-                        .iter_mut()
-                        .zip(&values[i..])
-                        .for_each(|(h, b)| *h += factor * b);
-                } else {
-                    row.indices[i..]
-                        .iter()
-                        .zip(&values[i..])
-                        .for_each(|(&j, b)| column[j as usize] += factor * b);
-                }
-                column[columns] += factor;
-            }
-            block[columns * stride + columns] += bend;
-        },
-    );
+    Quadratic {
+        weights,
+        gradient,
+        hessian,
+        scales,
+        kinks,
+    }
 }

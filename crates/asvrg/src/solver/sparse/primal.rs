@@ -4,9 +4,9 @@
 //! scaled by dⱼ = n / (rows using j). That keeps the step unbiased and its cost at O(non-zeros):
 //! xⱼ ← prox(xⱼ − γmⱼ·(∇ⱼfᵢ(x) − c·(∇ⱼfᵢ(x̃) − dⱼgⱼ))), with mⱼ = 1 in the textbook solvers.
 
-use super::crew::Crew;
+use super::crew::{Crew, Shares};
 use super::sum::{Head, Penalty, Scratch, SparseSum, mean_loss};
-use super::table::Column;
+use super::table::{Column, Pooled};
 use crate::Result;
 use crate::data::{Design, Terms};
 use crate::kernel::{add_scaled, dot, norm};
@@ -15,7 +15,7 @@ use crate::parallel::Team;
 use crate::random::{Key, Stream};
 use crate::real::{Aligned, Real, aligned, zeros};
 use crate::solver::curvature::Curvature;
-use crate::solver::engine::{Engine, Epoch, Exact, Landscape, Place, Tally};
+use crate::solver::engine::{Engine, Epoch, Exact, Landscape, Place, RISE, Tally};
 use crate::solver::monitor::Cancel;
 use crate::solver::sampling::Sampler;
 use crate::solver::setup::Setup;
@@ -31,6 +31,8 @@ pub(crate) struct Pace {
     pub tail: f64,
     /// The share of the longest stable step to take.
     pub boldness: f64,
+    /// The share of a cycle over which the step rises.
+    pub rise: f64,
 }
 
 pub(crate) struct PrimalEngine<'a, H: Head<T>> {
@@ -44,6 +46,7 @@ pub(crate) struct PrimalEngine<'a, H: Head<T>> {
     columns: Vec<Column>,
     tail_pace: T,
     boldness: f64,
+    rise: f64,
     /// The head's curvature, by its pooled sums.
     stiffness: f64,
     sample: Vec<usize>,
@@ -94,6 +97,7 @@ impl<'a, H: Head<T>> PrimalEngine<'a, H> {
             tail_pace: (quiet(n) * pace.map_or(1.0, |pace| pace.tail)) as T
                 * sum.head.tail_freedom(),
             boldness: pace.map_or(1.0, |pace| pace.boldness),
+            rise: pace.map_or(RISE, |pace| pace.rise),
             stiffness: 1.0,
             sample: setup.key.stream(Stream::Curvature).sample(512, setup.terms),
             anchor: zeros(0),
@@ -114,6 +118,40 @@ impl<'a, H: Head<T>> PrimalEngine<'a, H> {
                     / (1.0 + step * l2 * unit * unit);
             }
         }
+    }
+
+    /// 1/crowd for each column, at this `step` for a term. Factors have their own, since the loss
+    /// bends along one only as much as the factors that it is paired with are large.
+    fn shares(&self, x: &[T], step: T) -> Vec<T> {
+        let (sum, crowd) = (self.sum, self.crew.crowd(None));
+        if self.setup.workers == 1 {
+            return Vec::new();
+        }
+        let bends = match sum.head.factor_lanes() {
+            0 => vec![self.stiffness],
+            lanes => {
+                let mut pooled = Pooled::new(sum.head.width(), false);
+                pooled.fill(sum.rows(), x, &self.sample[..self.sample.len().min(128)]);
+                let records = pooled.sums.chunks_exact(sum.head.width());
+                let count = (records.len() * lanes) as f64;
+                let squares: f64 = records
+                    .map(|sums| dot(&sums[..lanes], &sums[..lanes]))
+                    .sum();
+                // The stiffest direction may lie across the lanes, and more workers need more margin.
+                let size = (squares / count).max(0.02) * (self.setup.workers - 1) as f64;
+                vec![self.stiffness * size.min(1.0), self.stiffness]
+            }
+        };
+        let most_l2 = sum.penalty.l2.iter().copied().fold(0.0, T::max);
+        let mut shares = Vec::with_capacity(self.columns.len() * bends.len() + 1);
+        for (j, &Column { pace, unit, .. }) in self.columns.iter().enumerate() {
+            for bend in &bends {
+                let curvature = (bend * sum.mean_square(j)) as T + most_l2 * unit * unit;
+                shares.push(1.0 / crowd(step * pace * curvature));
+            }
+        }
+        shares.push(1.0 / crowd(T::MAX));
+        shares
     }
 
     /// The head's curvature by its pooled sums, from a difference of derivatives along them.
@@ -306,34 +344,26 @@ impl<H: Head<T>> Engine<T> for PrimalEngine<'_, H> {
             tail_pace: self.tail_pace,
             anchor,
         };
-        let (crowd, per_term) = (
-            self.crew.crowd(None),
-            epoch.step_at(epoch.updates / 2) / size as f64,
-        );
-        let most_l2 = sum.penalty.l2.iter().copied().fold(0.0, T::max);
-        let settling = self.columns.iter().enumerate().map(|(j, column)| {
-            column.pace
-                * ((self.stiffness * sum.mean_square(j)) as T + most_l2 * column.unit * column.unit)
-        });
-        let settling = settling
-            .map(|settling| per_term as T * settling)
-            .chain([T::MAX]);
-        let shares: Vec<T> = if self.setup.workers > 1 {
-            settling.map(|settling| 1.0 / crowd(settling)).collect()
-        } else {
-            Vec::new()
+        let per_term = epoch.step_at(epoch.updates / 2) / size as f64;
+        let shares = self.shares(x, per_term as T);
+        let shares = Shares {
+            values: &shares,
+            width: sum.head.width(),
+            factors: sum.head.factor_lanes(),
         };
 
-        let ahead = self.crew.lead().max(size);
+        let (ahead, rise) = (self.crew.lead().max(size), self.rise);
         let sampler = Sampler::new(self.setup, epoch, place).in_runs(sum.shape().1);
         let mut tally = self.crew.run(
             x,
-            (&shares, sum.head.width()),
+            shares,
             (&sampler, epoch.updates),
             |copy, drawn, first, scratch| {
-                let (step, mut loss) = (epoch.step_at(first) as T, 0.0);
+                let (step, mut loss) = (epoch.step_rising(rise, first) as T, 0.0);
                 for (terms, i) in drawn.terms.chunks(size).zip((0..).step_by(size)) {
-                    (i..i + size).for_each(|i| sum.look_ahead(drawn.terms, i, ahead));
+                    for i in i..i + size {
+                        sum.look_ahead(drawn.terms, i, ahead).prefetch_from(0);
+                    }
                     loss += rule.update(copy, Batch { terms, ..drawn }, step, scratch);
                 }
                 loss

@@ -43,6 +43,16 @@ impl<'a, T> State<'a, T> {
     }
 }
 
+/// What a pass needs to know of each column, and then of the intercept.
+#[derive(Clone, Copy)]
+pub(super) struct Constants<'a, T> {
+    /// How far a unit of derivative moves the weight.
+    pub rates: &'a [T],
+    pub thresholds: &'a [T],
+    /// 1/crowd.
+    pub shares: &'a [T],
+}
+
 /// Sums over a pass that show how it went.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Signs {
@@ -98,6 +108,8 @@ pub(super) struct Proximal<'a, T> {
     intercept_strength: f64,
     /// The θ and troubles that the vectors below are for.
     prepared: Option<(f64, u32)>,
+    /// The leading records that were left as the last pass had them, and so need no opening.
+    left_open: usize,
     /// For each column and then the intercept: H, λ, μ, crowd/(nμ), λ₁/μ and 1/crowd.
     curvatures: Vec<T>,
     ridges: Vec<T>,
@@ -178,6 +190,7 @@ impl<'a, T: Real> Proximal<'a, T> {
             target: (target, theta),
             intercept_strength,
             prepared: None,
+            left_open: 0,
             curvatures,
             ridges,
             strengths,
@@ -287,9 +300,12 @@ impl<'a, T: Real> Proximal<'a, T> {
         f64::from(memory.run - 1) / f64::from(memory.run + 7)
     }
 
-    /// The rates, thresholds and shares.
-    pub fn constants(&self) -> (&[T], &[T], &[T]) {
-        (&self.rates, &self.thresholds, &self.shares)
+    pub fn constants(&self) -> Constants<'_, T> {
+        Constants {
+            rates: &self.rates,
+            thresholds: &self.thresholds,
+            shares: &self.shares,
+        }
     }
 
     /// Sets up the next subproblem, and writes its weights before the threshold.
@@ -352,54 +368,81 @@ impl<'a, T: Real> Proximal<'a, T> {
             self.thresholds[intercept] = penalty.tail_l1 / self.strengths[intercept];
             self.rates[intercept] *= T::of(self.sum.head.tail_freedom().into());
         }
-        team.run(unshrunk.chunks_mut(span * width), |part, unshrunk| {
-            let entries = unshrunk
-                .iter_mut()
-                .zip(&state.pull[part * span * width..])
-                .zip(&state.centre[part * span * width..]);
-            self.for_each_entry(
-                part * span,
-                entries,
-                |((v, &pull), &centre), _, strength, top_up| {
-                    *v = (pull + top_up * centre) / strength
-                },
-            );
-        })?;
+        let (first, skipped) = (self.left_open, self.left_open * width);
+        team.run(
+            unshrunk[skipped..].chunks_mut(span * width),
+            |part, unshrunk| {
+                let first = first + part * span;
+                let entries = unshrunk
+                    .iter_mut()
+                    .zip(&state.pull[first * width..])
+                    .zip(&state.centre[first * width..]);
+                self.for_each_entry(
+                    first,
+                    entries,
+                    |((v, &pull), &centre), _, strength, top_up| {
+                        *v = (pull + top_up * centre) / strength
+                    },
+                );
+            },
+        )?;
         Ok(())
     }
 
-    /// Takes in the result of a pass, and moves the centre ahead of it.
+    /// Takes in the result of a pass, and moves the centre ahead of it. Until no `more` passes
+    /// follow at once, `state` may be out of date for columns without a proximal term.
     pub fn close(
         &mut self,
         state: &mut State<T>,
         unshrunk: &[T],
-        signs: Signs,
+        (signs, more): (Signs, bool),
         team: &Team,
     ) -> Result<()> {
-        let (penalty, span) = (&self.sum.penalty, self.span(team));
-        let (len, intercept, sharp) = (
-            span * self.sum.head.width(),
-            self.rates.len() - 1,
-            penalty.is_sharp(),
-        );
+        let plain = self.memory.theta == 0.0;
+        let mut momentum = if plain {
+            self.review(signs, false)
+        } else {
+            0.0
+        };
+        let idle =
+            plain && more && self.prepared == Some((self.memory.theta, self.memory.troubles));
+        self.left_open = if idle { self.rates.len() - 1 } else { 0 };
+        let uphill = self.take_in(state, unshrunk, team)?;
+        if !plain {
+            momentum = self.review(signs, uphill > 0.0);
+        }
+        let width = self.sum.head.width();
+        let (skipped, len) = (self.left_open * width, self.span(team) * width);
+        let parts = state.centre[skipped..].chunks_mut(len);
+        team.run(
+            parts.zip(state.weights[skipped..].chunks(len)),
+            |_, (centre, weights)| {
+                let pairs = centre.iter_mut().zip(weights);
+                pairs.for_each(|(centre, &w)| *centre = w + T::of(momentum) * *centre);
+            },
+        )?;
+        Ok(())
+    }
+
+    /// Writes the new weights and pull, and in the centre's place the step w − w_old. Returns how
+    /// far that step went uphill.
+    fn take_in(&self, state: &mut State<T>, unshrunk: &[T], team: &Team) -> Result<f64> {
+        let (penalty, span, width) = (&self.sum.penalty, self.span(team), self.sum.head.width());
+        let (intercept, sharp) = (self.rates.len() - 1, penalty.is_sharp());
         let frozen = self.sum.head.tail_freedom() == 0.0;
-        // The centre's place holds the step w − w_old until the momentum is known.
-        let parts = state
-            .weights
-            .chunks_mut(len)
-            .zip(state.centre.chunks_mut(len))
-            .zip(state.pull.chunks_mut(len));
+        let (skipped, len) = (self.left_open * width, span * width);
+        let parts = (state.weights[skipped..].chunks_mut(len))
+            .zip(state.centre[skipped..].chunks_mut(len))
+            .zip(state.pull[skipped..].chunks_mut(len));
         let uphill = team.run(parts, |part, ((weights, centre), pull)| {
-            let (entries, mut uphill) = (
-                weights
-                    .iter_mut()
-                    .zip(centre)
-                    .zip(pull)
-                    .zip(&unshrunk[part * len..]),
-                0.0,
-            );
+            let (first, mut uphill) = (self.left_open + part * span, 0.0);
+            let entries = weights
+                .iter_mut()
+                .zip(centre)
+                .zip(pull)
+                .zip(&unshrunk[first * width..]);
             self.for_each_entry(
-                part * span,
+                first,
                 entries,
                 |(((w, centre), pull), &v), j, strength, top_up| {
                     let new = match sharp {
@@ -414,18 +457,7 @@ impl<'a, T: Real> Proximal<'a, T> {
             );
             uphill
         })?;
-
-        let momentum = T::of(self.review(signs, uphill.iter().sum::<f64>() > 0.0));
-        team.run(
-            state.centre.chunks_mut(len).zip(state.weights.chunks(len)),
-            |_, (centre, weights)| {
-                centre
-                    .iter_mut()
-                    .zip(weights)
-                    .for_each(|(centre, &w)| *centre = w + momentum * *centre);
-            },
-        )?;
-        Ok(())
+        Ok(uphill.iter().sum())
     }
 
     /// The records that one thread sweeps.

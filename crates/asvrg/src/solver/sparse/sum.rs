@@ -6,7 +6,7 @@
 
 use super::table::Pooled;
 use crate::Result;
-use crate::data::{Design, RowBuffer, Terms, Usage};
+use crate::data::{Design, Responses, Row, RowBuffer, Terms, Usage};
 use crate::objective::Batch;
 use crate::parallel::{Team, share};
 use crate::real::{Real, zeros};
@@ -25,11 +25,15 @@ pub(crate) trait Head<T>: Sync {
 
     fn scratch(&self) -> Self::Scratch;
 
+    fn responses(&self) -> &Responses<T>;
+
     /// The numbers in a record.
     fn width(&self) -> usize;
 
-    /// Whether it needs the pooled squares too.
-    fn is_quadratic(&self) -> bool;
+    /// How many of a record's first lanes are factors, which need their pooled squares too.
+    fn factor_lanes(&self) -> usize {
+        0
+    }
 
     /// The second derivative of the loss by the pooled sums, roughly, over most of a fit.
     fn typical_curvature(&self) -> f64;
@@ -165,7 +169,7 @@ impl<T: Real, S> Scratch<T, S> {
     pub fn new(head: &impl Head<T, Scratch = S>) -> Self {
         Self {
             head: head.scratch(),
-            pooled: Pooled::new(head.width(), head.is_quadratic()),
+            pooled: Pooled::new(head.width(), head.factor_lanes() > 0),
         }
     }
 
@@ -230,14 +234,16 @@ impl<T: Real, H: Head<T>> SparseSum<'_, T, H> {
         (self.design.columns, entries / self.terms.len() as f64)
     }
 
-    /// Starts loading the row that comes a little after the `i`-th of `terms`.
+    /// Prepares for the terms that come `distance` and twice as many after the `i`-th. Returns the
+    /// entries that the caller should start loading.
     #[inline(always)]
-    pub fn look_ahead(&self, terms: &[usize], i: usize, distance: usize) {
-        if let Some(&term) = terms.get(i + distance) {
-            let row = self.design.prefetch(self.terms.get(term).0);
-            crate::kernel::prefetch(row.indices);
-            crate::kernel::prefetch(row.values);
+    pub fn look_ahead(&self, terms: &[usize], i: usize, distance: usize) -> Row<'_> {
+        let row_at = |i: usize| terms.get(i).map(|&term| self.terms.get(term).0);
+        if let Some(row) = row_at(i + 2 * distance) {
+            self.design.prefetch_place(row);
+            self.head.responses().prefetch(row);
         }
+        row_at(i + distance).map_or(Row::default(), |row| self.design.prefetch(row))
     }
 
     /// The mean square of a column.

@@ -2,7 +2,7 @@
 
 use super::sum::Penalty;
 use crate::data::{Design, RowBuffer, Terms};
-use crate::kernel::{by_width, pool, record, record_mut};
+use crate::kernel::{by_strip, lightly_vectorized, with_lanes};
 use crate::real::{Aligned, Real, zeros};
 
 /// One record for each term of a batch.
@@ -64,28 +64,24 @@ impl<T: Real> Pooled<T> {
         count: usize,
         row: &dyn Fn(usize) -> usize,
     ) {
-        let Self {
-            width,
-            quadratic,
-            sums,
-            squares,
-            buffer,
-            ..
-        } = self;
-        sums.resize(count * *width, T::zero());
-        squares.resize(sums.len(), T::zero());
-        by_width!(*width, |N, groups| {
-            for i in 0..count {
-                let (row, sums) = (
-                    design.row(row(i), buffer),
-                    record_mut::<T, N>(sums, i, groups),
-                );
-                match quadratic {
-                    true => pool(table, row, sums, Some(record_mut(squares, i, groups))),
-                    false => pool(table, row, sums, None),
+        self.sums.resize(count * self.width, T::zero());
+        self.squares.resize(self.sums.len(), T::zero());
+        let (width, quadratic, buffer) = (self.width, self.quadratic, &mut self.buffer);
+        let (sums, squares) = (&mut self.sums[..], &mut self.squares[..]);
+        with_lanes(
+            #[inline(always)]
+            |simd| {
+                for i in 0..count {
+                    let row = design.row(row(i), buffer);
+                    by_strip!(width, |N, strip| if quadratic {
+                        [*strip.of_mut(sums, i), *strip.of_mut(squares, i)] =
+                            strip.pool::<T, true>(simd, table, row);
+                    } else {
+                        *strip.of_mut(sums, i) = strip.pool::<T, false>(simd, table, row)[0];
+                    });
                 }
-            }
-        });
+            },
+        );
     }
 
     /// Adds the differentiated batch's gradient at `table` to `gradient`.
@@ -96,26 +92,26 @@ impl<T: Real> Pooled<T> {
         batch: &[usize],
         gradient: &mut [T],
     ) {
-        by_width!(self.width, |N, groups| {
-            for (i, &term) in batch.iter().enumerate() {
-                let (u, w) = (
-                    record::<T, N>(&self.sums, i, groups),
-                    record::<T, N>(&self.squares, i, groups),
-                );
-                for (j, a) in design.row(terms.get(term).0, &mut self.buffer).iter() {
-                    let (sums, r) = (
-                        record_mut::<T, N>(gradient, j, groups),
-                        record::<T, N>(table, j, groups),
-                    );
-                    for g in 0..groups {
-                        let slope = slope(T::of(a.into()), &u[g], &w[g], &r[g]);
-                        for l in 0..N {
-                            sums[g][l] += slope[l];
+        with_lanes(
+            #[inline(always)]
+            |simd| {
+                for (i, &term) in batch.iter().enumerate() {
+                    let row = design.row(terms.get(term).0, &mut self.buffer);
+                    by_strip!(self.width, |N, strip| {
+                        let (u, w) = (*strip.of(&self.sums, i), *strip.of(&self.squares, i));
+                        if self.quadratic {
+                            for (j, a) in row.iter() {
+                                let slope = slope(T::of(a.into()), &u, &w, strip.of(table, j));
+                                let sums = strip.of_mut(gradient, j);
+                                (0..N).for_each(|l| sums[l] += slope[l]);
+                            }
+                        } else {
+                            strip.scatter(simd, gradient, (row, row.values), u);
                         }
-                    }
+                    });
                 }
-            }
-        });
+            },
+        );
     }
 }
 
@@ -123,52 +119,63 @@ impl Pooled<f32> {
     /// Takes each term's proximal step of length `step` on its own columns.
     pub(super) fn descend(
         &mut self,
+        rows: (&Design, &Terms),
+        table: &mut [f32],
+        steps: (&[usize], f32),
+        (columns, penalty): (&[Column], &Penalty<f32>),
+        correction: Option<Correction>,
+    ) {
+        let costs = (columns, penalty);
+        lightly_vectorized(
+            #[inline(always)]
+            || match (correction, penalty.is_sharp()) {
+                // `auto`'s case is compiled on its own, with no branch left in its loops.
+                (None, false) => self.step(rows, table, steps, costs, (None, false)),
+                extras => self.step(rows, table, steps, costs, extras),
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn step(
+        &mut self,
         (design, terms): (&Design, &Terms),
         table: &mut [f32],
         (batch, step): (&[usize], f32),
         (columns, penalty): (&[Column], &Penalty<f32>),
-        correction: Option<Correction>,
+        (correction, sharp): (Option<Correction>, bool),
     ) {
-        let sharp = penalty.is_sharp();
-        by_width!(self.width, |N, groups| {
-            let l2 = record::<f32, N>(&penalty.l2, 0, groups);
-            for (i, &term) in batch.iter().enumerate() {
-                let (u, w) = (
-                    record::<f32, N>(&self.sums, i, groups),
-                    record::<f32, N>(&self.squares, i, groups),
-                );
-                for (j, a) in design.row(terms.get(term).0, &mut self.buffer).iter() {
+        for (i, &term) in batch.iter().enumerate() {
+            let row = design.row(terms.get(term).0, &mut self.buffer);
+            by_strip!(self.width, |N, strip| {
+                let (u, w) = (*strip.of(&self.sums, i), *strip.of(&self.squares, i));
+                let l2 = *strip.of(&penalty.l2, 0);
+                for (j, a) in row.iter() {
                     let Column { pace, rarity, unit } = columns[j];
-                    let (step, r) = (step * pace, record_mut::<f32, N>(table, j, groups));
-                    let reach = step * rarity * unit;
-                    for g in 0..groups {
-                        let mut v = slope(a, &u[g], &w[g], &r[g]);
-                        if let Some((old, then, full)) = correction {
-                            let at = |values, index| &record::<f32, N>(values, index, groups)[g];
-                            let (old, full) = (
-                                slope(a, at(&then.sums, i), at(&then.squares, i), at(old, j)),
-                                at(full, j),
-                            );
-                            for l in 0..N {
-                                v[l] += rarity * full[l] - old[l];
-                            }
-                        }
+                    let (step, record) = (step * pace, strip.of_mut(table, j));
+                    let (reach, r) = (step * rarity * unit, *record);
+                    let mut v = slope(a, &u, &w, &r);
+                    if let Some((old, then, full)) = correction {
+                        let (u, w) = (strip.of(&then.sums, i), strip.of(&then.squares, i));
+                        let (old, full) = (slope(a, u, w, strip.of(old, j)), strip.of(full, j));
                         for l in 0..N {
-                            v[l] = r[g][l] - step * v[l];
+                            v[l] += rarity * full[l] - old[l];
                         }
-                        if sharp {
-                            for weight in &mut v {
-                                *weight = penalty.shrink(*weight, reach * penalty.l1);
-                            }
-                        }
-                        let l2 = l2[g];
-                        for l in 0..N {
-                            v[l] /= 1.0 + reach * unit * l2[l];
-                        }
-                        r[g] = v;
                     }
+                    for l in 0..N {
+                        v[l] = r[l] - step * v[l];
+                    }
+                    if sharp {
+                        for weight in &mut v {
+                            *weight = penalty.shrink(*weight, reach * penalty.l1);
+                        }
+                    }
+                    for l in 0..N {
+                        v[l] /= 1.0 + reach * unit * l2[l];
+                    }
+                    *record = v;
                 }
-            }
-        });
+            });
+        }
     }
 }

@@ -1,0 +1,185 @@
+//! The second derivatives of a linear model's mean loss.
+//!
+//! The variables are in order of output, and within one the columns and then the bias.
+
+use nalgebra::DMatrix;
+
+use super::Linear;
+use super::sum::{Head, Scratch};
+use crate::Result;
+use crate::data::{Row, RowBuffer};
+use crate::kernel::{Block, Mode, View, ViewMut, lightly_vectorized, padded, product};
+use crate::objective::Batch;
+use crate::parallel::Team;
+use crate::real::{Aligned, Real, zeros};
+use crate::solver::monitor::Cancel;
+
+/// Terms taken at once.
+const TILE: usize = 96;
+/// The rows of a block that one matrix product sums. Less of its lower triangle is then wasted.
+const PANEL: usize = 24;
+/// A matrix product's multiplications in the time that one takes with look-ups by index.
+const PRODUCT_SPEED: f64 = 20.0;
+
+/// Roughly the time for a term's share of the Hessian, in multiplications with look-ups, and
+/// whether matrix products are the faster way.
+pub(super) fn cost_per_term<T: Real>(sum: &Linear<T>) -> (f64, bool) {
+    let ((columns, row_len), blocks) = (sum.shape(), blocks(sum).count() as f64);
+    let sides = (columns + 1) as f64;
+    let (sparse, dense) = (
+        (row_len + 1.0).powi(2) / 2.0,
+        sides * (sides + PANEL as f64) / 2.0 / PRODUCT_SPEED + sides / 4.0,
+    );
+    (blocks * (10.0 + sparse.min(dense)), dense < sparse)
+}
+
+/// The pairs of outputs k ≤ l whose block is not zero.
+fn blocks<T: Real>(sum: &Linear<T>) -> impl Iterator<Item = (usize, usize)> + use<T> {
+    let (outputs, coupled) = (sum.head.outputs, sum.head.loss.couples_outputs());
+    (0..outputs).flat_map(move |k| (k..if coupled { outputs } else { k + 1 }).map(move |l| (k, l)))
+}
+
+/// The Hessian at x.
+pub(crate) fn hessian<T: Real>(
+    sum: &Linear<T>,
+    x: &[T],
+    team: &Team,
+    cancel: Cancel,
+) -> Result<DMatrix<f64>> {
+    let (n, sides, width) = (sum.terms.len(), sum.design.columns + 1, sum.head.width());
+    let by_products = cost_per_term(sum).1;
+    let parts = team.split(n, |part| {
+        let mut sums: Vec<Triangle> = blocks(sum).map(|_| Triangle::new(sides)).collect();
+        let (mut scratch, mut buffer) = (Scratch::new(sum.head), RowBuffer::default());
+        let mut tiles = [(); 2].map(|()| Block::zeros(TILE + 1, sides));
+        for first in part.clone().step_by(TILE).take_while(|_| !cancel.is_set()) {
+            let terms: Vec<usize> = (first..part.end.min(first + TILE)).collect();
+            let batch = Batch {
+                terms: &terms,
+                noise: 0,
+            };
+            scratch.differentiate(sum.rows(), sum.head, x, batch);
+            let bend = |i: usize, outputs| {
+                let (index, weight) = sum.terms.get(terms[i]);
+                let slope = |k: usize| scratch.pooled.sums[i * width + k].wide() / weight;
+                let target = sum.head.responses.get(index);
+                weight * sum.head.loss.second_derivative(target, outputs, slope)
+            };
+            for (i, &term) in terms.iter().enumerate() {
+                let row = sum.design.row(sum.terms.get(term).0, &mut buffer);
+                if by_products {
+                    spread(row, tiles[0].row_mut(i));
+                } else {
+                    for (triangle, outputs) in sums.iter_mut().zip(blocks(sum)) {
+                        triangle.add_row(row, bend(i, outputs));
+                    }
+                }
+            }
+            if by_products {
+                for (triangle, outputs) in sums.iter_mut().zip(blocks(sum)) {
+                    let bends: Vec<f64> = (0..terms.len()).map(|i| bend(i, outputs)).collect();
+                    triangle.add_tile(&mut tiles, &bends);
+                }
+            }
+        }
+        sums
+    })?;
+    let size = sides * sum.head.outputs;
+    let mut hessian = DMatrix::zeros(size, size);
+    for (block, (k, l)) in blocks(sum).enumerate() {
+        for (i, j) in (0..sides).flat_map(|i| (i..sides).map(move |j| (i, j))) {
+            let entry = parts.iter().map(|part| part[block].get(i, j)).sum::<f64>() / n as f64;
+            for (p, q) in [
+                (k * sides + i, l * sides + j),
+                (k * sides + j, l * sides + i),
+            ] {
+                (hessian[(p, q)], hessian[(q, p)]) = (entry, entry);
+            }
+        }
+    }
+    Ok(hessian)
+}
+
+/// Writes the row with its zeros, and then a 1 for the bias.
+fn spread(row: Row, dense: &mut [f64]) {
+    lightly_vectorized(
+        #[inline(always)]
+        || {
+            if row.values.len() + 1 == dense.len() {
+                (dense.iter_mut().zip(row.values)).for_each(|(entry, &a)| *entry = a.into());
+            } else {
+                dense.fill(0.0);
+                row.iter().for_each(|(j, a)| dense[j] = a.into());
+            }
+            dense[dense.len() - 1] = 1.0;
+        },
+    );
+}
+
+/// The upper triangle of Σ bend·aaᵀ, where a is a row followed by a 1.
+struct Triangle {
+    sides: usize,
+    stride: usize,
+    /// With a spare row, so that a view may begin in mid-row.
+    sums: Aligned<f64>,
+}
+
+impl Triangle {
+    fn new(sides: usize) -> Self {
+        let stride = padded::<f64>(sides);
+        Self {
+            sides,
+            stride,
+            sums: zeros((sides + 1) * stride),
+        }
+    }
+
+    fn get(&self, i: usize, j: usize) -> f64 {
+        self.sums[i * self.stride + j]
+    }
+
+    fn add_row(&mut self, row: Row, bend: f64) {
+        let bias = self.sides - 1;
+        for (i, (j, a)) in row.iter().enumerate() {
+            let (sums, factor) = (
+                &mut self.sums[j * self.stride..][..=bias],
+                bend * f64::from(a),
+            );
+            for (&j, &b) in row.indices[i..].iter().zip(&row.values[i..]) {
+                sums[j as usize] += factor * f64::from(b);
+            }
+            sums[bias] += factor;
+        }
+        self.sums[bias * self.stride + bias] += bend;
+    }
+
+    /// Adds the first of `rows`, one for each of `bends`. `bent` is room to work in.
+    fn add_tile(&mut self, [rows, bent]: &mut [Block<f64>; 2], bends: &[f64]) {
+        lightly_vectorized(
+            #[inline(always)]
+            || {
+                for (i, bend) in bends.iter().enumerate() {
+                    let pairs = bent.row_mut(i).iter_mut().zip(rows.row(i));
+                    pairs.for_each(|(bent, a)| *bent = bend * a);
+                }
+            },
+        );
+        let (stride, count) = (self.stride, bends.len());
+        for top in (0..self.sides).step_by(PANEL) {
+            let height = PANEL.min(self.sides - top);
+            let [left, right] =
+                [(&*rows, height), (&*bent, self.sides - top)].map(|(tile, columns)| {
+                    View::new(
+                        &tile.flat(count + 1)[top..][..count * stride],
+                        columns,
+                        stride,
+                    )
+                });
+            let sums = ViewMut::new(
+                &mut self.sums[top * stride + top..][..height * stride],
+                stride,
+            );
+            product(sums, left.transposed(), right, Mode::Add);
+        }
+    }
+}
