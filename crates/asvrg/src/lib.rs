@@ -26,6 +26,7 @@ mod data;
 mod error;
 mod fm;
 mod held_out;
+mod incremental;
 mod kernel;
 mod linear;
 mod loss;
@@ -38,6 +39,7 @@ mod predict;
 mod prepare;
 mod random;
 mod real;
+mod score;
 mod solver;
 pub mod theory;
 
@@ -46,6 +48,7 @@ pub use data::{Bound, ClassWeights, Csr, Dataset, Elements, Matrix, Rows, Target
 pub use error::{Error, Result};
 pub use fm::{Fm, FmConfig, FmParts};
 pub use held_out::HeldOut;
+pub use incremental::{History, Moments};
 pub use linear::{Linear, LinearConfig, LinearParts};
 pub use loss::Loss;
 pub use mlp::{Activation, Layer, Mlp, MlpConfig, MlpParts};

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use crate::kernel::vectorized;
 use crate::parallel::{Team, available_threads};
-use crate::{Error, Loss, Options, Result, Rows};
+use crate::{Error, Loss, Options, Real, Result, Rows};
 
 /// Multiplications that make one more thread worth starting.
 const WORK_PER_THREAD: usize = 4_000_000;
@@ -64,11 +65,10 @@ impl Job<'_> {
                     .zip(out.chunks_mut(tile * outputs))
                 {
                     let range = top..top + out.len() / outputs;
-                    let is_finite = |values: &[f64]| values.iter().all(|value| value.is_finite());
-                    let sound = score(&mut scratch, range.clone(), out) && is_finite(out);
+                    let sound = score(&mut scratch, range.clone(), out) && all_finite(out);
                     out.chunks_mut(outputs)
                         .for_each(|scores| self.loss.predict(scores));
-                    if !(sound && is_finite(out)) {
+                    if !(sound && all_finite(out)) {
                         return Err(self.rows.first_bad_value(range));
                     }
                 }
@@ -79,12 +79,19 @@ impl Job<'_> {
     }
 }
 
+pub(crate) fn all_finite(values: &[impl Real]) -> bool {
+    vectorized(
+        #[inline(always)]
+        || {
+            values
+                .iter()
+                .fold(true, |all, value| all & value.is_finite())
+        },
+    )
+}
+
 /// Refuses the parts of a model unless each named array has its expected length and is finite.
-pub(crate) fn require_array(
-    name: &str,
-    values: &[impl Copy + Into<f64>],
-    shape: &[usize],
-) -> Result<()> {
+pub(crate) fn require_array(name: &str, values: &[impl Real], shape: &[usize]) -> Result<()> {
     if shape
         .iter()
         .try_fold(1usize, |len, &side| len.checked_mul(side))
@@ -95,7 +102,7 @@ pub(crate) fn require_array(
             values.len()
         )));
     }
-    match values.iter().all(|&value| value.into().is_finite()) {
+    match all_finite(values) {
         true => Ok(()),
         false => Err(Error::Model(format!(
             "{name} holds a value that is not finite"

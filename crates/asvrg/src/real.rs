@@ -43,6 +43,7 @@ pub trait Machine: Sized {
         b: Self::Lanes<S>,
         c: Self::Lanes<S>,
     ) -> Self::Lanes<S>;
+    fn total<S: Simd>(simd: S, lanes: Self::Lanes<S>) -> Self;
     fn load(cell: &Self::Atomic) -> Self;
     fn store(self, cell: &Self::Atomic);
     /// `exp`, in a form that vectorises for `f32`.
@@ -52,7 +53,7 @@ pub trait Machine: Sized {
 }
 
 macro_rules! real {
-    ($float:ident, $atomic:ident, $lanes:ident, $splat:ident, $fused:ident, $mul:ident, $add:ident, $exp:path, $ln_1p:path) => {
+    ($float:ident, $atomic:ident, $lanes:ident, $splat:ident, $fused:ident, $mul:ident, $add:ident, $sum:ident, $exp:path, $ln_1p:path) => {
         impl Real for $float {
             #[inline(always)]
             fn of(value: f64) -> Self {
@@ -82,6 +83,11 @@ macro_rules! real {
                 } else {
                     simd.$fused(a, b, c)
                 }
+            }
+
+            #[inline(always)]
+            fn total<S: Simd>(simd: S, lanes: S::$lanes) -> Self {
+                simd.$sum(lanes)
             }
 
             #[inline(always)]
@@ -115,6 +121,7 @@ real!(
     mul_add_f32s,
     mul_f32s,
     add_f32s,
+    reduce_sum_f32s,
     crate::kernel::exp,
     crate::kernel::ln_1p
 );
@@ -126,6 +133,7 @@ real!(
     mul_add_f64s,
     mul_f64s,
     add_f64s,
+    reduce_sum_f64s,
     f64::exp,
     f64::ln_1p
 );

@@ -28,35 +28,8 @@ impl<'a> Csr<'a> {
         values: &'a [f32],
         columns: usize,
     ) -> Result<Self> {
-        let fail = |reason: String| Err(Error::Data(format!("malformed sparse rows: {reason}")));
-        if !(1..=u32::MAX as usize).contains(&columns) {
-            return fail(format!(
-                "there are {columns} columns, not 1 to {}",
-                u32::MAX
-            ));
-        }
-        if let Some(row) = offsets.windows(2).position(|pair| pair[0] > pair[1]) {
-            return fail(format!("the offsets fall at row {}", row + 1));
-        }
-        if indices.len() != values.len()
-            || offsets.last().is_none_or(|&end| end > values.len() as u64)
-        {
-            let end = offsets
-                .last()
-                .map_or("nowhere".into(), |end| format!("at {end}"));
-            return fail(format!(
-                "the offsets end {end}, with {} indices and {} values",
-                indices.len(),
-                values.len()
-            ));
-        }
-        let mut csr = Self {
-            offsets,
-            indices,
-            values,
-            columns,
-            canonical: true,
-        };
+        let mut csr = Self::with_any_entries(offsets, indices, values, columns)?;
+        csr.canonical = true;
         for row in 0..csr.rows() {
             let (indices, values) = (&indices[csr.entries(row)], &values[csr.entries(row)]);
             let largest = indices.iter().fold(0, |largest, &index| largest.max(index));
@@ -79,6 +52,43 @@ impl<'a> Csr<'a> {
             csr.canonical &= pairs.fold(true, |rising, (a, b)| rising & (a < b));
         }
         Ok(csr)
+    }
+
+    /// Checks the offsets alone, for a reader that checks each index and value itself.
+    pub(crate) fn with_any_entries(
+        offsets: &'a [u64],
+        indices: &'a [u32],
+        values: &'a [f32],
+        columns: usize,
+    ) -> Result<Self> {
+        if !(1..=u32::MAX as usize).contains(&columns) {
+            return fail(format!(
+                "there are {columns} columns, not 1 to {}",
+                u32::MAX
+            ));
+        }
+        if let Some(row) = offsets.windows(2).position(|pair| pair[0] > pair[1]) {
+            return fail(format!("the offsets fall at row {}", row + 1));
+        }
+        if indices.len() != values.len()
+            || offsets.last().is_none_or(|&end| end > values.len() as u64)
+        {
+            let end = offsets
+                .last()
+                .map_or("nowhere".into(), |end| format!("at {end}"));
+            return fail(format!(
+                "the offsets end {end}, with {} indices and {} values",
+                indices.len(),
+                values.len()
+            ));
+        }
+        Ok(Self {
+            offsets,
+            indices,
+            values,
+            columns,
+            canonical: false,
+        })
     }
 
     /// The number of rows.
@@ -116,6 +126,10 @@ impl<'a> Csr<'a> {
     pub(super) fn entries(&self, row: usize) -> Range<usize> {
         self.offsets[row] as usize..self.offsets[row + 1] as usize
     }
+}
+
+fn fail<T>(reason: String) -> Result<T> {
+    Err(Error::Data(format!("malformed sparse rows: {reason}")))
 }
 
 /// Rows of either kind.

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::kernel::{prefetch, vectorized};
+use crate::kernel::{dot_rows, prefetch, vectorized};
 use crate::parallel::Team;
-use crate::{Error, Result};
+use crate::{Error, Real, Result};
 
 /// The entries of a [`Matrix`], row after row.
 #[derive(Clone, Copy, Debug)]
@@ -133,6 +133,16 @@ impl<'a> Matrix<'a> {
     #[inline(always)]
     pub(crate) fn read_row(&self, row: usize, out: &mut [f64]) {
         self.unscaled_row(row, out);
+        out.iter_mut().for_each(|value| *value *= self.scale);
+    }
+
+    pub(crate) fn is_single_precision(&self) -> bool {
+        matches!(self.elements, Elements::F32(_))
+    }
+
+    /// Each row's product with each row of `weights`, summed in their precision.
+    pub(crate) fn dot_rows<T: Real>(&self, weights: &[T], out: &mut [f64]) {
+        with_slice!(self.elements, slice => dot_rows(slice, weights, self.columns, out));
         out.iter_mut().for_each(|value| *value *= self.scale);
     }
 

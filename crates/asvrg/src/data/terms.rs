@@ -82,6 +82,12 @@ impl Terms {
         }
     }
 
+    /// The sum of the weights of `data`'s rows, before they are brought to a mean of 1.
+    pub fn total_weight(data: &Dataset, class_weights: Option<&[f64]>) -> f64 {
+        let rows = 0..data.rows.rows();
+        rows.map(|row| weight(data, class_weights, row)).sum()
+    }
+
     /// The rows to train on, and about `fraction` of each class held out, if that is any.
     pub fn split(
         data: &Dataset,

@@ -1,8 +1,8 @@
 //! From settings and data to a factorization machine.
 
-use super::Fm;
 use super::plan::{Trial, choose, conclude, last_run};
 use super::trainer::{Judge, Trainer};
+use super::{Fm, FmParts};
 use crate::data::{ClassWeights, Columns, Dataset, Design, Survey, TargetScaling, Terms, measure};
 use crate::error::require;
 use crate::kernel::record_width;
@@ -72,21 +72,7 @@ impl FmConfig {
         options: &Options,
         monitor: &mut Monitor,
     ) -> Result<(Fm, Report)> {
-        self.validate()?;
-        let (inputs, outputs, start) = (
-            train.rows.columns(),
-            train.targets.outputs(),
-            start.map(Fm::to_parts),
-        );
-        require_size(inputs as f64 * outputs as f64 * (self.rank + 1) as f64)?;
-        if start.as_ref().is_some_and(|start| {
-            [start.inputs, start.outputs, start.rank] != [inputs, outputs, self.rank]
-        }) {
-            return Err(Error::Model(format!(
-                "a warm start needs {inputs} inputs, {outputs} outputs and rank {}",
-                self.rank
-            )));
-        }
+        let (start, outputs) = (self.checked_start(start, train)?, train.targets.outputs());
         let workload = Workload::of_rows(
             &train.rows,
             record_width(outputs * (self.rank + 1)),
@@ -191,6 +177,29 @@ impl FmConfig {
         }
         conclude((&mut x, &mut report), best, &last, &scaling, cut_short);
         Ok((trainer.model(recipe, &x)?, report))
+    }
+    /// The start, if that, the settings and the data suit each other.
+    pub(super) fn checked_start(
+        &self,
+        start: Option<&Fm>,
+        train: &Dataset,
+    ) -> Result<Option<FmParts>> {
+        self.validate()?;
+        let (inputs, outputs, start) = (
+            train.rows.columns(),
+            train.targets.outputs(),
+            start.map(Fm::to_parts),
+        );
+        require_size(inputs as f64 * outputs as f64 * (self.rank + 1) as f64)?;
+        if start.as_ref().is_some_and(|start| {
+            [start.inputs, start.outputs, start.rank] != [inputs, outputs, self.rank]
+        }) {
+            return Err(Error::Model(format!(
+                "a warm start needs {inputs} inputs, {outputs} outputs and rank {}",
+                self.rank
+            )));
+        }
+        Ok(start)
     }
 }
 

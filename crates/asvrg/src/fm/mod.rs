@@ -3,6 +3,7 @@
 
 mod fit;
 mod head;
+mod incremental;
 mod model;
 mod plan;
 mod search;

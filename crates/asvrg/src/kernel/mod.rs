@@ -6,6 +6,7 @@ mod masked;
 mod prefetch;
 mod product;
 mod records;
+mod scores;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -20,6 +21,7 @@ pub(crate) use masked::{Pattern, masked_product};
 pub(crate) use prefetch::{prefetch, prefetch_at};
 pub(crate) use product::{Mode, product};
 pub(crate) use records::{GROUP, Strip, by_strip, gather, record_width, total, widen};
+pub(crate) use scores::dot_rows;
 pub(crate) use view::{Block, View, ViewMut};
 
 /// An instruction set that this processor has.

@@ -4,6 +4,7 @@ use pulp::{Simd, WithSimd};
 
 use super::masked::MaskedProduct;
 use super::product::Product;
+use super::scores::DotRows;
 use super::*;
 use crate::random::Key;
 use crate::real::Real;
@@ -253,4 +254,36 @@ fn the_transpose_swaps_indices() {
         transpose(target.view_mut(columns), source);
         assert!((0..rows).all(|i| (0..columns).all(|j| target.row(j)[i] == source.row(i)[j])));
     }
+}
+
+fn row_products_match<T: Real>() {
+    for level in levels() {
+        for (m, columns, outputs) in [(1, 1, 1), (5, 16, 2), (11, 37, 5), (7, 130, 1)] {
+            let rows = random::<f32>(m * columns, 1.0, Key(5));
+            let weights = random::<T>(outputs * columns, 1.0, Key(6));
+            let mut out = vec![f64::NAN; m * outputs];
+            run_at(
+                level,
+                DotRows {
+                    rows: &rows,
+                    weights: &weights,
+                    columns,
+                    out: &mut out,
+                },
+            );
+            for (at, found) in out.iter().enumerate() {
+                let pairs = rows[at / outputs * columns..][..columns]
+                    .iter()
+                    .zip(&weights[at % outputs * columns..]);
+                let plain: f64 = pairs.map(|(a, w)| a.wide() * w.wide()).sum();
+                assert!((found - plain).abs() <= columns as f64 * T::epsilon().wide());
+            }
+        }
+    }
+}
+
+#[test]
+fn row_products_match_plain_sums() {
+    row_products_match::<f32>();
+    row_products_match::<f64>();
 }

@@ -103,18 +103,7 @@ impl LinearConfig {
         options: &Options,
         monitor: &mut Monitor,
     ) -> Result<(Linear, Report)> {
-        self.validate()?;
-        let (loss, inputs, outputs) = (
-            self.loss_for(&train.targets)?,
-            train.rows.columns(),
-            train.targets.outputs(),
-        );
-        require_size(inputs as f64 * outputs as f64)?;
-        if start.is_some_and(|start| (start.inputs(), start.outputs()) != (inputs, outputs)) {
-            return Err(Error::Model(format!(
-                "a warm start needs {inputs} inputs and {outputs} outputs"
-            )));
-        }
+        let (loss, outputs) = (self.checked_loss(start, train)?, train.targets.outputs());
         let workload = Workload::of_rows(&train.rows, record_width(outputs), options, 1, true);
         let mut fit = Fit::new(
             train,
@@ -197,6 +186,23 @@ impl LinearConfig {
         } else {
             solve_dual!(f32)
         }
+    }
+
+    /// The loss, if the settings, the start and the data suit each other.
+    pub(super) fn checked_loss(&self, start: Option<&Linear>, train: &Dataset) -> Result<Loss> {
+        self.validate()?;
+        let (loss, inputs, outputs) = (
+            self.loss_for(&train.targets)?,
+            train.rows.columns(),
+            train.targets.outputs(),
+        );
+        require_size(inputs as f64 * outputs as f64)?;
+        if start.is_some_and(|start| (start.inputs(), start.outputs()) != (inputs, outputs)) {
+            return Err(Error::Model(format!(
+                "a warm start needs {inputs} inputs and {outputs} outputs"
+            )));
+        }
+        Ok(loss)
     }
 
     pub(super) fn loss_for(&self, targets: &Targets) -> Result<Loss> {

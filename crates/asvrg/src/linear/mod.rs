@@ -1,6 +1,7 @@
 //! Linear models.
 
 mod fit;
+mod incremental;
 mod model;
 
 pub use fit::LinearConfig;

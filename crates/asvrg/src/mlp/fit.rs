@@ -11,7 +11,8 @@ use crate::parallel::Team;
 use crate::prepare::{Fit, holdout_share, require_penalty, require_share, require_size};
 use crate::random::Stream;
 use crate::real::Real;
-use crate::solver::{DenseEngine, Setup, Workload, run};
+use crate::score::score;
+use crate::solver::{DenseEngine, Setup, Workload, run_scored};
 use crate::{Error, HeldOut, Monitor, Options, Report, Result};
 
 /// `auto`'s penalty on the standardised problem's weights.
@@ -61,7 +62,8 @@ impl MlpConfig {
     }
 
     /// Trains a network. With validation rows, given or held out, `auto` stops when their loss no
-    /// longer falls and returns the best weights; the other solvers only trace it.
+    /// longer falls and returns the best weights, as do `sgd` and `hogwild` with a `tol`. The other
+    /// solvers only trace it.
     pub fn fit(
         &self,
         train: &Dataset,
@@ -82,25 +84,7 @@ impl MlpConfig {
         options: &Options,
         monitor: &mut Monitor,
     ) -> Result<(Mlp, Report)> {
-        self.validate()?;
-        let (network, start) = (self.network::<f32>(train)?, start.map(Mlp::to_parts));
-        let widths = || {
-            network
-                .layers
-                .iter()
-                .map(|layer| (layer.inputs, layer.outputs))
-        };
-        if start.as_ref().is_some_and(|start| {
-            !widths().eq(start
-                .layers
-                .iter()
-                .map(|layer| (layer.inputs, layer.outputs)))
-        }) {
-            return Err(Error::Model(format!(
-                "a warm start needs layers of {:?}",
-                widths().collect::<Vec<_>>()
-            )));
-        }
+        let (network, start) = self.checked_start(start, train)?;
         let workload = match train.rows {
             Rows::Dense(_) => Workload::Dense(network.dimension()),
             Rows::Sparse(_) => {
@@ -134,6 +118,34 @@ impl MlpConfig {
         Ok((model, report))
     }
 
+    /// The network and its start, if those, the settings and the data suit each other.
+    pub(super) fn checked_start(
+        &self,
+        start: Option<&Mlp>,
+        train: &Dataset,
+    ) -> Result<(Network, Option<MlpParts>)> {
+        self.validate()?;
+        let (network, start) = (self.network::<f32>(train)?, start.map(Mlp::to_parts));
+        let widths = || {
+            network
+                .layers
+                .iter()
+                .map(|layer| (layer.inputs, layer.outputs))
+        };
+        if start.as_ref().is_some_and(|start| {
+            !widths().eq(start
+                .layers
+                .iter()
+                .map(|layer| (layer.inputs, layer.outputs)))
+        }) {
+            return Err(Error::Model(format!(
+                "a warm start needs layers of {:?}",
+                widths().collect::<Vec<_>>()
+            )));
+        }
+        Ok((network, start))
+    }
+
     fn fit_dense(
         &self,
         start: Option<&MlpParts>,
@@ -153,7 +165,7 @@ impl MlpConfig {
                 .filter(|gain| **gain == 0.0)
                 .for_each(|gain| *gain = 1.0);
         }
-        let validation = match fit.validation {
+        let validation = match &fit.validation {
             Some((
                 Dataset {
                     rows: Rows::Dense(rows),
@@ -161,7 +173,12 @@ impl MlpConfig {
                     ..
                 },
                 terms,
-            )) => Some(MlpObjective::new(network, &units, (rows, &targets), terms)),
+            )) => Some(MlpObjective::new(
+                network,
+                &units,
+                (*rows, targets),
+                terms.clone(),
+            )),
             Some(_) => {
                 return Err(Error::Data(
                     "the validation rows are sparse, but the training rows dense".into(),
@@ -187,7 +204,12 @@ impl MlpConfig {
             team,
             monitor.cancel,
         )?;
-        let report = run(&mut engine, &mut x, setup, monitor, &mut fit.ledger)?;
+        let score = |x: &[f32]| {
+            let (data, terms) = fit.validation.as_ref()?;
+            let model = units.model(network, x, data.targets.loss()).ok()?;
+            score(data, terms, |rows| model.predict(rows, Some(setup.threads)))
+        };
+        let report = run_scored(&mut engine, &score, &mut x, setup, monitor, &mut fit.ledger)?;
         Ok((units.model(network, &x, train.targets.loss())?, report))
     }
 

@@ -2,6 +2,7 @@
 
 mod activation;
 mod fit;
+mod incremental;
 mod model;
 mod network;
 mod objective;

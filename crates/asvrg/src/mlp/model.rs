@@ -5,7 +5,7 @@ use super::network::Network;
 use super::pass::Pass;
 use crate::data::{Bound, Design, Reader, Recoding, Rows, Scaling};
 use crate::loss::Loss;
-use crate::predict::Job;
+use crate::predict::{Job, all_finite};
 use crate::real::{Aligned, zeros};
 use crate::solver::sparse::Pooled;
 use crate::{Error, Result};
@@ -180,10 +180,7 @@ impl Mlp {
                     pass.forward(&self.network, &self.parameters, None, None);
                     self.write_scores(pass, out);
                     // A saturated unit would hide an infinite input.
-                    let inputs = pass.inputs[0].flat(range.len());
-                    inputs
-                        .iter()
-                        .fold(true, |finite, value| finite & value.is_finite())
+                    all_finite(pass.inputs[0].flat(range.len()))
                 })
             }
             Rows::Sparse(_) => {

@@ -14,9 +14,10 @@ use crate::data::{Columns, Dataset, Design, Responses, Scaling, Survey, TargetSc
 use crate::objective::Batch;
 use crate::prepare::Fit;
 use crate::random::{Key, Stream};
-use crate::real::{Aligned, zeros};
+use crate::real::{Aligned, aligned, zeros};
+use crate::score::score;
 use crate::solver::sparse::{Head, Pace, Penalty, Pooled, PrimalEngine, SparseSum};
-use crate::solver::{Setup, run};
+use crate::solver::{Setup, run_scored};
 use crate::{Loss, Monitor, Report, Result};
 
 /// n·λ for the first layer by default. A rare column is fitted by few rows, so as in a linear model
@@ -102,7 +103,7 @@ pub(super) struct SparseProblem<'a> {
     config: &'a MlpConfig,
     survey: &'a Survey<'a>,
     auto: bool,
-    units: Units,
+    pub units: Units,
     /// The user's network, the one on the fit's columns, and the one on none.
     full: &'a Network,
     pub network: Network,
@@ -292,6 +293,13 @@ impl MlpConfig {
         let judge = (fit.validation.as_ref())
             .map(|(data, terms)| (survey.evened(design, terms), problem.head(data, 0.0)));
         let validation = judge.as_ref().map(|(terms, head)| (design, terms, head));
+        let score = |x: &[f32]| {
+            let (data, terms) = fit.validation.as_ref()?;
+            let model = problem
+                .model(aligned(x), earlier.clone(), data.targets.loss())
+                .ok()?;
+            score(data, terms, |rows| model.predict(rows, Some(setup.threads)))
+        };
         let (x, report) = problem.with_sum((train, &fit.terms), fit.terms.len(), |sum| {
             let mut x = problem.random_weights(sum.shape().1, setup);
             if let Some(earlier) = &earlier {
@@ -301,7 +309,8 @@ impl MlpConfig {
             }
             let pace = auto.then_some(PACE);
             let mut engine = PrimalEngine::new(&sum, validation, pace, setup, team, monitor.cancel);
-            run(&mut engine, &mut x, setup, monitor, &mut fit.ledger).map(|report| (x, report))
+            run_scored(&mut engine, &score, &mut x, setup, monitor, &mut fit.ledger)
+                .map(|report| (x, report))
         })?;
         Ok((problem.model(x, earlier, train.targets.loss())?, report))
     }

@@ -20,7 +20,7 @@ pub(crate) use ledger::Ledger;
 pub use monitor::Monitor;
 pub use options::{Measure, Options, Solver, Step};
 pub use report::{Delay, LipschitzSource, Phase, Record, Report, StopReason, TheoryUsed};
-pub(crate) use run::run;
+pub(crate) use run::{run, run_scored};
 pub(crate) use setup::{Setup, Workload};
 
 use crate::error::require;

@@ -14,6 +14,7 @@ type Store<'a> = Box<dyn FnMut(&[u8]) -> io::Result<()> + 'a>;
 #[derive(Default)]
 pub struct Monitor<'a> {
     observer: Option<Observer<'a>>,
+    score_observer: Option<Box<dyn FnMut(f64, f64) + 'a>>,
     /// The time between checkpoints, when the last was made, and where they go.
     checkpoints: Option<(Duration, Instant, Store<'a>)>,
     resumed: Option<&'a [u8]>,
@@ -25,6 +26,14 @@ impl<'a> Monitor<'a> {
     #[must_use]
     pub fn observe(mut self, observer: impl FnMut(&Record) + 'a) -> Self {
         self.observer = Some(Box::new(observer));
+        self
+    }
+
+    /// Calls `observer` with the passes and a network's accuracy or R² on its validation rows, for
+    /// each record that has a validation loss. This takes one more prediction of those rows.
+    #[must_use]
+    pub fn observe_scores(mut self, observer: impl FnMut(f64, f64) + 'a) -> Self {
+        self.score_observer = Some(Box::new(observer));
         self
     }
 
@@ -59,9 +68,17 @@ impl<'a> Monitor<'a> {
         self.cancel.deadline = time_limit.and_then(|limit| Instant::now().checked_add(limit));
     }
 
-    pub(super) fn tell(&mut self, record: &Record) {
+    pub(crate) fn tell(&mut self, record: &Record) {
         if let Some(observer) = &mut self.observer {
             observer(record);
+        }
+    }
+
+    pub(super) fn tell_score(&mut self, passes: f64, score: impl FnOnce() -> Option<f64>) {
+        if let Some(observer) = &mut self.score_observer
+            && let Some(score) = score()
+        {
+            observer(passes, score);
         }
     }
 

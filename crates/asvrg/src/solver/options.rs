@@ -97,7 +97,8 @@ pub struct Options {
     /// The most passes. A pass is n terms visited, so a full gradient is one.
     pub passes: Option<f64>,
     /// Stop when the gradient norm has fallen by this factor or, where f is not smooth, when more
-    /// training gains less than this share of the progress so far. 0 runs to the pass limit. By
+    /// training gains less than this share of the progress so far; `sgd` and `hogwild` apply the
+    /// second test only if this is set. 0 runs to the pass limit. By
     /// default `auto` stops on either test at 1e-4.
     pub tol: Option<f64>,
     /// Makes `auto`, serial and simulated fits repeat bit for bit on one machine and thread count.

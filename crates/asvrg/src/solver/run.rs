@@ -21,6 +21,18 @@ pub(crate) fn run<T: Real>(
     monitor: &mut Monitor,
     ledger: &mut Ledger,
 ) -> Result<Report> {
+    run_scored(engine, &|_| None, x, setup, monitor, ledger)
+}
+
+/// As [`run`], with a `score` of any x for a monitor that wants one.
+pub(crate) fn run_scored<T: Real>(
+    engine: &mut dyn Engine<T>,
+    score: &dyn Fn(&[T]) -> Option<f64>,
+    x: &mut [T],
+    setup: &Setup,
+    monitor: &mut Monitor,
+    ledger: &mut Ledger,
+) -> Result<Report> {
     let sampled = engine.sampled_objective(x)?;
     if !sampled.is_finite() {
         return Err(Error::Data(format!(
@@ -48,6 +60,7 @@ pub(crate) fn run<T: Real>(
         },
         best: None,
         engine,
+        score,
         x,
         setup,
         monitor,
@@ -83,6 +96,7 @@ pub(super) struct Point<T> {
 
 struct Run<'a, 'm, T> {
     engine: &'a mut dyn Engine<T>,
+    score: &'a dyn Fn(&[T]) -> Option<f64>,
     setup: &'a Setup,
     monitor: &'a mut Monitor<'m>,
     ledger: &'a mut Ledger,
@@ -360,6 +374,8 @@ impl<T: Real> Run<'_, '_, T> {
             phase,
         };
         self.monitor.tell(&record);
+        self.monitor
+            .tell_score(passes, || (self.score)(&self.kept.x));
         self.ledger.trace.push(record);
         Ok(())
     }

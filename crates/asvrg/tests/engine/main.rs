@@ -4,6 +4,7 @@ mod auto;
 mod awkward;
 mod factors;
 mod held_out;
+mod incremental;
 mod linear;
 mod mlp;
 mod problems;

@@ -34,11 +34,6 @@ pub(super) struct Annealing {
     idle_cycles: u32,
 }
 
-/// What cycles are compared by.
-fn score(standing: &Standing) -> f64 {
-    standing.validation.unwrap_or(standing.objective)
-}
-
 impl Annealing {
     pub fn new(setup: &Setup, origin: Origin, step: f64, least_gain: f64) -> Self {
         let first = setup
@@ -56,7 +51,7 @@ impl Annealing {
             least_gain,
             lowest: origin.standing.sampled,
             best: if origin.trained {
-                score(&origin.standing)
+                origin.standing.score()
             } else {
                 f64::INFINITY
             },
@@ -86,7 +81,7 @@ impl Annealing {
 
     /// Whether the best point beats `now`.
     pub fn prefers_best(&self, now: &Standing) -> bool {
-        self.best < score(now)
+        self.best < now.score()
     }
 
     /// The next epoch, of at most `updates_left` updates.
@@ -132,9 +127,9 @@ impl Annealing {
 
         // Within a cycle the objective is too noisy to choose by; a validation loss is exact.
         let cycle_over = self.is_between_cycles();
-        let is_best = (cycle_over || after.validation.is_some()) && score(after) < self.best;
+        let is_best = (cycle_over || after.validation.is_some()) && after.score() < self.best;
         if is_best {
-            self.best = score(after);
+            self.best = after.score();
         }
         if cycle_over {
             self.end_cycle();

@@ -83,7 +83,7 @@ impl Control {
     /// Whether the fit should end on the point last marked as best rather than on `now`.
     pub fn prefers_best(&self, now: &Standing) -> bool {
         match self {
-            Self::Textbook(_) => false,
+            Self::Textbook(control) => control.prefers_best(now),
             Self::Auto(control) => control.prefers_best(now),
             Self::Convex(control) => control.prefers_best(now),
         }
@@ -120,6 +120,13 @@ pub(super) struct Standing {
     pub validation: Option<f64>,
     /// Known while this point is the snapshot.
     pub exact: Option<Exact>,
+}
+
+impl Standing {
+    /// What points are compared by.
+    fn score(&self) -> f64 {
+        self.validation.unwrap_or(self.objective)
+    }
 }
 
 /// What is known before the first update.

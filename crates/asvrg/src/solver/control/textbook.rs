@@ -8,6 +8,9 @@ use crate::solver::report::{LipschitzSource, StopReason, TheoryUsed};
 use crate::solver::{Setup, Step};
 use crate::theory::Assumptions;
 
+/// Passes without a gain after which a solver with no full gradient stops, if it has a `tol`.
+const PATIENCE: f64 = 10.0;
+
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(in crate::solver) struct Textbook {
     origin: Origin,
@@ -18,6 +21,9 @@ pub(in crate::solver) struct Textbook {
     updates_left: u64,
     /// The gradient norm at the first snapshot.
     first_norm: Option<f64>,
+    /// The lowest validation loss or objective, and the updates since it last fell by enough.
+    #[serde(default)]
+    best: Option<(f64, u64)>,
 }
 
 impl Textbook {
@@ -49,6 +55,7 @@ impl Textbook {
             stochastic_left,
             updates_left: 0,
             first_norm: None,
+            best: None,
         })
     }
 
@@ -72,6 +79,15 @@ impl Textbook {
             if tol > 0.0 && exact.norm <= goal {
                 return Next::Stop(StopReason::Converged);
             }
+        }
+        if self
+            .best
+            .is_some_and(|(_, idle)| idle >= setup.updates_in(PATIENCE))
+        {
+            return Next::Stop(match now.validation {
+                Some(_) => StopReason::EarlyStopping,
+                None => StopReason::Plateau,
+            });
         }
         self.updates_left = setup.updates_in(passes_left - f64::from(needs_snapshot));
         if self.updates_left == 0 {
@@ -115,7 +131,29 @@ impl Textbook {
         if exploded || (is_last && worse) {
             return Err(diverged(epoch.step));
         }
-        Ok(Verdict::Keep)
+        Ok(match setup.options.tol {
+            Some(tol) if tol > 0.0 && !setup.options.solver.is_variance_reduced() => {
+                self.note_gain(tol, epoch, after)
+            }
+            _ => Verdict::Keep,
+        })
+    }
+
+    /// A gain counts if it is `tol` times all the progress so far.
+    fn note_gain(&mut self, tol: f64, epoch: &Epoch, after: &Standing) -> Verdict {
+        let (first, score) = (self.origin.standing.score(), after.score());
+        let (best, idle) = self.best.unwrap_or((f64::INFINITY, 0));
+        let has_gained = best - score > tol * (first - score).abs();
+        let idle = if has_gained { 0 } else { idle + epoch.updates };
+        self.best = Some((best.min(score), idle));
+        match score < best && after.validation.is_some() {
+            true => Verdict::Best,
+            false => Verdict::Keep,
+        }
+    }
+
+    pub fn prefers_best(&self, now: &Standing) -> bool {
+        now.validation.is_some() && self.best.is_some_and(|(best, _)| best < now.score())
     }
 }
 

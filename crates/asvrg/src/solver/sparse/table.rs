@@ -85,7 +85,7 @@ impl<T: Real> Pooled<T> {
     }
 
     /// Adds the differentiated batch's gradient at `table` to `gradient`.
-    pub(super) fn add_gradient(
+    pub fn add_gradient(
         &mut self,
         (design, terms): (&Design, &Terms),
         table: &[T],
