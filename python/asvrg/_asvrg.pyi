@@ -13,6 +13,7 @@ __all__ = [
     "available_threads",
     "encode_table",
     "fit",
+    "fit_batch",
     "load_libsvm",
     "load_model",
     "minimize",
@@ -75,6 +76,14 @@ def fit(
     start: Model | None,
     observer: _Observer,
 ) -> tuple[Model, _Dict, BaseException | None]: ...
+def fit_batch(
+    config: _Dict,
+    options: _Dict,
+    batch: _Data,
+    history: _Dict | int,
+    start: Model | None,
+    observer: _Observer,
+) -> tuple[tuple[Model, _Dict, BaseException | None], _Dict]: ...
 def minimize(
     gradient: tuple[int, int] | Callable[[_Array, _Array], tuple[float, _Array]],
     start: _Array,

@@ -20,12 +20,9 @@ Report: TypeAlias = dict[str, Any]
 # The model, the report, and the exception that cut the fit short.
 Outcome: TypeAlias = tuple[_asvrg.Model, Report, BaseException | None]
 RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
-
-# The solver takes its scales and steps from the rows at hand, and a few would mislead it. So
-# `partial_fit` tops a smaller batch up with the rows that came just before.
-LEAST_BATCH = 512
-# A network begun on fewer rows than this may have no live unit, so the next batch begins it anew.
-LEAST_START = 16
+# What `partial_fit` carries over: the library's running statistics, or at first the number of rows
+# that the model has been trained on.
+History: TypeAlias = dict[str, Any] | int
 
 
 @dataclass(frozen=True)
@@ -39,6 +36,8 @@ class Job:
     partial: bool
     # What a penalty that is stated for the sum of the losses is to be divided by.
     total_weight: float
+    # Which of the fits is meant, where an estimator trains its outputs apart.
+    part: int = 0
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -80,18 +79,17 @@ class Estimator(BaseEstimator, ABC):
     _rules: ClassVar[Mapping[str, Rule]] = _parameters.RULES
     # Parameters that steer only scikit-learn's optimisers.
     _ignored: ClassVar[tuple[str, ...]] = ()
-    _partial_passes: ClassVar[float] = 1.0
     # Fitted attributes whose names do not end in an underscore.
     _private_state: ClassVar[tuple[str, ...]] = (
         "_encoder",
         "_index_base",
         "_column_means",
         "_weight_seen",
-        "_recent",
+        "_rows_seen",
+        "_histories",
     )
     # The type of predictions and weights: float32 after training on float32.
     _dtype = "float64"
-    _is_young = False
 
     @abstractmethod
     def _targets(self, y: Any, *, reset: bool, classes: Any) -> tuple[Array, int | str]:
@@ -136,8 +134,8 @@ class Estimator(BaseEstimator, ABC):
         classes: Any = None,
     ) -> Self:
         self._check_parameters()
-        if not (partial and self.__sklearn_is_fitted__()):
-            self._warn_of_ignored()
+        if not (partial and hasattr(self, "_histories")):
+            self._warn_of_ignored(partial=partial)
         before = dict(vars(self))
         try:
             job = self._prepare(train, validation, partial, classes)
@@ -157,6 +155,9 @@ class Estimator(BaseEstimator, ABC):
     def _check_parameters(self) -> None:
         _parameters.check(vars(self), self._rules)
 
+    def _is_auto(self) -> bool:
+        return self.solver not in _parameters.SOLVERS[1:] and self.step != "theory"
+
     def _ignored_settings(self) -> list[str]:
         changed = [
             name
@@ -168,11 +169,15 @@ class Estimator(BaseEstimator, ABC):
             changed if self.solver in _parameters.SOLVERS else [f"solver={self.solver!r}", *changed]
         )
 
-    def _warn_of_ignored(self) -> None:
-        if ignored := self._ignored_settings():
+    def _warn_of_ignored(self, *, partial: bool = False) -> None:
+        ignored, place = self._ignored_settings(), f"asvrg.{type(self).__name__}"
+        if partial and not self._is_auto():
+            ignored.insert(0, f"solver={self.solver!r} and its step")
+            place += ".partial_fit"
+        if ignored:
             warnings.warn(
-                f"These settings steer scikit-learn's optimisers and have no effect in "
-                f"asvrg.{type(self).__name__}: {', '.join(ignored)}.",
+                f"These settings steer other optimisers and have no effect in {place}: "
+                f"{', '.join(ignored)}.",
                 IgnoredParameterWarning,
                 stacklevel=4,
             )
@@ -201,28 +206,13 @@ class Estimator(BaseEstimator, ABC):
             # Or every call would visit the rows in the same order.
             options["seed"] += getattr(self, "t_", 0)
         if partial:
-            takes_snapshot = options["solver"] in _parameters.VARIANCE_REDUCED
-            options.update(
-                passes=self._partial_passes + (takes_snapshot or options["theory_step"]), tol=0.0
-            )
+            step = options["step"] if self._is_auto() else None
+            options.update(solver="auto", step=step, theory_step=False, tol=0.0)
         held = None if validation is None else self._data(*validation, reset=False, classes=None)
         train, held = self._weigh(train, held)
         seen = getattr(self, "_weight_seen", 0.0) if partial else 0.0
-        start = self._current_model() if warm and not (partial and self._is_young) else None
-        total_weight = seen + train.total_weight()
-        if partial:
-            train = self._topped_up(train)
-        self._is_young = partial and start is None and len(train) < LEAST_START
-        return Job(train, held, options, start, partial, total_weight)
-
-    def _topped_up(self, batch: Data) -> Data:
-        if len(batch) >= LEAST_BATCH:
-            self.__dict__.pop("_recent", None)
-            return batch
-        # A copy, as the caller may fill the same arrays with the next batch.
-        batch = batch.unweighted(np.arange(len(batch))).weighted(batch.all_weights().copy())
-        self._recent: Data = batch.after(getattr(self, "_recent", None), LEAST_BATCH)
-        return self._recent
+        start = self._current_model() if warm else None
+        return Job(train, held, options, start, partial, seen + train.total_weight())
 
     def _options(self, rows: int, *, validated: bool) -> dict[str, Any]:
         return _parameters.solver_options(vars(self))
@@ -260,17 +250,27 @@ class Estimator(BaseEstimator, ABC):
 
     def _solve(self, job: Job, config: dict[str, Any]) -> Outcome:
         progress = _progress.Progress() if self.verbose else None
-        validation = None if job.validation is None else job.validation.lend()
-        outcome = _asvrg.fit(config, job.options, job.train.lend(), validation, job.start, progress)
+        given = config, job.options, job.train.lend()
+        if job.partial:
+            histories: dict[int, History] = getattr(self, "_histories", {})
+            history = histories.get(job.part, getattr(self, "_rows_seen", 0))
+            outcome, history = _asvrg.fit_batch(*given, history, job.start, progress)
+            self._histories = {**histories, job.part: history}
+        else:
+            validation = None if job.validation is None else job.validation.lend()
+            outcome = _asvrg.fit(*given, validation, job.start, progress)
         if progress:
             progress.finish(outcome[1])
         return outcome
 
     def _record(self, job: Job, report: Report) -> None:
         self.report_ = report
-        self.n_iter_: Any = max(1, math.ceil(report["passes"] - 1e-6))
+        self.n_iter_: Any = max(int(self.max_iter != 0), math.ceil(report["passes"] - 1e-6))
         self.t_: int = getattr(self, "t_", 0) + self.n_iter_ * len(job.train)
         self._weight_seen = job.total_weight
+        self._rows_seen: int = len(job.train) + job.partial * getattr(self, "_rows_seen", 0)
+        if not job.partial:
+            self.__dict__.pop("_histories", None)
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

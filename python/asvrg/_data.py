@@ -79,6 +79,32 @@ def from_parts(parts: SparseParts) -> Rows:
     return sparse.csr_matrix((values, indices, offsets), (len(offsets) - 1, columns))
 
 
+def whole_numbers(values: Array) -> Array | None:
+    """`values` as integers, if they are numbers and all whole."""
+    if values.dtype.kind != "f":
+        return values if values.dtype.kind in "biu" else None
+    with np.errstate(invalid="ignore"):
+        whole = values.astype(np.int64)
+    return whole if (whole == values).all() else None
+
+
+def distinct(values: Array) -> tuple[Array, Array]:
+    """The distinct values of a vector in order, and where each value is among them."""
+    whole = whole_numbers(values)
+    if whole is not None and whole.size:
+        low, high = int(whole.min()), int(whole.max())
+        # A table of a narrow range is many times faster than a sort.
+        if high - low <= 4 * len(whole) and high < 2**53:
+            steps, is_present = (
+                np.subtract(whole, low, dtype=np.intp),
+                np.zeros(high - low + 1, bool),
+            )
+            is_present[steps] = True
+            places = np.cumsum(is_present, dtype=np.int32) - 1
+            return (low + np.flatnonzero(is_present)).astype(values.dtype), places.take(steps)
+    return np.unique(values, return_inverse=True)
+
+
 def check_weights(sample_weight: Any, rows: int) -> Array | None:
     if sample_weight is None:
         return None
@@ -108,6 +134,12 @@ class Data:
 
     def __len__(self) -> int:
         return len(self.targets)
+
+    def outputs(self) -> int:
+        """The scores of a row. Two classes need only one."""
+        if isinstance(self.kind, int):
+            return 1 if self.kind == 2 else self.kind
+        return int(self.targets.shape[1])
 
     def total_weight(self) -> float:
         return float(len(self) if self.weights is None else self.weights.sum())
@@ -139,24 +171,6 @@ class Data:
 
         order = sorted(np.flatnonzero(copies).tolist(), key=content)
         return self.unweighted(np.repeat(order, copies[order].astype(int)))
-
-    def after(self, earlier: "Data | None", rows: int) -> Self:
-        """Fewer than `rows` rows, topped up with the last of `earlier` if those are alike."""
-        if earlier is None:
-            return self
-        is_sparse = sparse.issparse(self.rows)
-        form = is_sparse, self.rows.shape[1], self.kind
-        alike = form == (sparse.issparse(earlier.rows), earlier.rows.shape[1], earlier.kind)
-        if not alike:
-            return self
-        tail = slice(len(self) - rows, None)
-        stacked = [earlier.rows[tail], self.rows]
-        return replace(
-            self,
-            rows=sparse.vstack(stacked, "csr") if is_sparse else np.vstack(stacked),
-            targets=np.concatenate([earlier.targets[tail], self.targets]),
-            weights=np.concatenate([earlier.all_weights()[tail], self.all_weights()]),
-        )
 
     def all_weights(self) -> Array:
         return np.ones(len(self)) if self.weights is None else self.weights

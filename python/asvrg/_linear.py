@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from asvrg import _asvrg
-from asvrg._base import LEAST_BATCH, Estimator, Job, Outcome
+from asvrg._base import Estimator, Job, Outcome
 from asvrg._data import Array, Table, contiguous, lend
 from asvrg._parameters import thread_count
 
@@ -19,8 +19,6 @@ class Linear(Estimator):
 
     fit_intercept: bool = True
 
-    # The dual solver's first pass from a warm start overshoots, and the next ones settle it.
-    _partial_passes: ClassVar[float] = 4.0
     _private_state: ClassVar[tuple[str, ...]] = (*Estimator._private_state, "_trained_loss")
 
     @abstractmethod
@@ -38,16 +36,6 @@ class Linear(Estimator):
             **others,
         }
 
-    def _solve(self, job: Job, config: dict[str, Any]) -> Outcome:
-        model, report, interruption = super()._solve(job, config)
-        share = max(len(job.train) / LEAST_BATCH, job.train.total_weight() / job.total_weight)
-        if job.partial and job.start is not None and share < 1:
-            # These few rows follow a `fit`, whose own are gone. They must not outvote them.
-            old, new = job.start.parts(), model.parts()
-            weights, bias = ((1 - share) * old[k] + share * new[k] for k in ("weights", "bias"))
-            model = _assemble(weights, bias, model.loss())
-        return model, report, interruption
-
     def _train_apart(self, jobs: list[tuple[Job, dict[str, Any]]]) -> Outcome:
         """Trains each output with its own job and objective. The report is the longest fit's."""
         features = jobs[0][0].train.rows.shape[1]
@@ -56,19 +44,19 @@ class Linear(Estimator):
         for k, (job, config) in enumerate(jobs):
             if job.start is not None:
                 parts = job.start.parts()
-                start = _assemble(parts["weights"][:, [k]], parts["bias"][[k]], self._loss())
+                start = assemble(parts["weights"][:, [k]], parts["bias"][[k]], self._loss())
                 job = replace(job, start=start)
             if job.options["seconds"] is not None:
                 share = job.options["seconds"] / len(jobs)
                 job = replace(job, options={**job.options, "seconds": share})
-            model, report, interruption = self._solve(job, config)
+            model, report, interruption = self._solve(replace(job, part=k), config)
             parts = model.parts()
             weights[:, k], bias[k] = parts["weights"][:, 0], parts["bias"][0]
             reports.append(report)
             if interruption is not None:
                 break
         longest = max(reports, key=lambda report: report["passes"])
-        return _assemble(weights, bias, self._loss()), longest, interruption
+        return assemble(weights, bias, self._loss()), longest, interruption
 
     def _keep(self, model: _asvrg.Model) -> None:
         parts = model.parts()
@@ -87,7 +75,7 @@ class Linear(Estimator):
         return getattr(self, "_trained_loss", None) or self._loss()
 
     def _current_model(self) -> _asvrg.Model:
-        return _assemble(*self._weights(), self._link())
+        return assemble(*self._weights(), self._link())
 
     def _predict(self, X: Table, *, raw: bool = False) -> Array:
         self._require_fitted()
@@ -100,7 +88,7 @@ class Linear(Estimator):
             if indices.max() < len(weights):
                 weights = weights[indices]
                 rows = offsets, np.arange(len(indices), dtype=np.uint32), values, len(indices)
-        model = _assemble(weights, bias, "squared" if raw else self._link())
+        model = assemble(weights, bias, "squared" if raw else self._link())
         return model.predict(rows, thread_count(self.n_jobs))
 
     def sparsify(self) -> Self:
@@ -119,6 +107,8 @@ class Linear(Estimator):
         return "coef_" in vars(self)
 
 
-def _assemble(weights: Array, bias: Array, loss: str) -> _asvrg.Model:
-    weights, bias = contiguous(weights, np.float64), contiguous(bias, np.float64)
+def assemble(weights: Array, bias: Array, loss: str) -> _asvrg.Model:
+    # The extension widens float32 as it copies it.
+    weights = contiguous(weights, np.float32 if weights.dtype == np.float32 else np.float64)
+    bias = contiguous(bias, np.float64)
     return _asvrg.Model({"kind": "linear", "weights": weights, "bias": bias, "loss": loss})

@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from asvrg import _asvrg
 from asvrg._base import Job, Outcome, Report
 from asvrg._data import Array, Data, Table
-from asvrg._linear import Linear
+from asvrg._linear import Linear, assemble
 from asvrg._parameters import NON_NEGATIVE, NONE, RATIO, RULES, Rule, one_of
 from asvrg._tasks import Classifier, ProbabilisticClassifier
 
@@ -21,6 +22,24 @@ class _LinearClassifier(Linear, Classifier):
 
     _ignored: ClassVar[tuple[str, ...]] = ("dual",)
     _takes_multilabel: ClassVar[bool] = False
+    _rules: ClassVar[Mapping[str, Rule]] = {**RULES, "max_iter": NON_NEGATIVE | NONE}
+
+    def _is_liblinear(self) -> bool:
+        return self.solver == "liblinear"
+
+    def _keep(self, model: _asvrg.Model) -> None:
+        if self._is_liblinear():
+            self._dtype = "float64"
+        super()._keep(model)
+
+    def _solve(self, job: Job, config: dict[str, Any]) -> Outcome:
+        if self.max_iter != 0 or job.partial:
+            return super()._solve(job, config)
+        # With a budget too small for one update, the library only measures its start.
+        shape = job.train.rows.shape[1], job.train.outputs()
+        start = job.start or assemble(np.zeros(shape), np.zeros(shape[1]), self._loss())
+        options = job.options | {"solver": "sgd", "passes": 1e-30, "theory_step": False}
+        return start, *super()._solve(replace(job, start=start, options=options), config)[1:]
 
     def decision_function(self, X: Table) -> Array:
         """A score for each row and class. With two classes there is one, for the second."""
@@ -31,12 +50,11 @@ class _LinearClassifier(Linear, Classifier):
         """The class with the highest score in each row."""
         return self._decide(self._predict(X, raw=True), threshold=0.0)
 
-    def _split_penalty(
-        self, job: Job, strength: float, l1_ratio: float, liblinear: bool
-    ) -> dict[str, Any]:
+    def _split_penalty(self, job: Job, strength: float, l1_ratio: float) -> dict[str, Any]:
         """For a penalty on the sum of the losses. LIBLINEAR's covers the intercept too."""
         strength /= job.total_weight
-        scaling = float(self.intercept_scaling) if liblinear and self.fit_intercept else None
+        is_penalised = self._is_liblinear() and self.fit_intercept
+        scaling = float(self.intercept_scaling) if is_penalised else None
         return self._objective(
             strength * (1 - l1_ratio), strength * l1_ratio, penalised_intercept=scaling
         )
@@ -75,7 +93,7 @@ class LogisticRegression(_LinearClassifier, ProbabilisticClassifier):
     multi_class: str = "auto"
 
     _rules: ClassVar[Mapping[str, Rule]] = {
-        **RULES,
+        **_LinearClassifier._rules,
         "penalty": one_of("l2", "l1", "elasticnet", "deprecated") | NONE,
         "alpha": NON_NEGATIVE | NONE,
         "l1_ratio": RATIO | NONE,
@@ -90,8 +108,8 @@ class LogisticRegression(_LinearClassifier, ProbabilisticClassifier):
             raise ValueError("Set either C or alpha, which is 1 / C, but not both.")
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
-        liblinear, is_binary = self.solver == "liblinear", len(self.classes_) == 2
-        if not is_binary and (liblinear or self.multi_class == "ovr"):
+        is_binary = len(self.classes_) == 2
+        if not is_binary and (self._is_liblinear() or self.multi_class == "ovr"):
             raise ValueError(
                 "solver='liblinear' and multi_class='ovr' ask for one model per class, but here "
                 "multiclass classification is multinomial. Use OneVsRestClassifier."
@@ -103,7 +121,7 @@ class LogisticRegression(_LinearClassifier, ProbabilisticClassifier):
             warnings.warn(f"penalty={self.penalty!r} overrides l1_ratio.", stacklevel=5)
         if self.penalty is None and strength not in (0, 1):
             warnings.warn("With penalty=None, C and alpha have no effect.", stacklevel=5)
-        return self._split_penalty(job, strength if self.penalty else 0.0, self._ratio(), liblinear)
+        return self._split_penalty(job, strength if self.penalty else 0.0, self._ratio())
 
     def _ratio(self) -> float:
         return {"l2": 0.0, "l1": 1.0}.get(self.penalty or "l2", self.l1_ratio or 0.0)
@@ -147,7 +165,7 @@ class LinearSVC(_LinearClassifier):
     multi_class: str = "ovr"
 
     _rules: ClassVar[Mapping[str, Rule]] = {
-        **RULES,
+        **_LinearClassifier._rules,
         "penalty": one_of("l2", "l1"),
         "loss": one_of("squared_hinge"),
         "multi_class": one_of("ovr"),
@@ -156,8 +174,11 @@ class LinearSVC(_LinearClassifier):
     def _loss(self) -> str:
         return "squared-hinge"
 
+    def _is_liblinear(self) -> bool:
+        return True
+
     def _config(self, job: Job) -> dict[str, Any]:
-        return self._split_penalty(job, 1 / self.C, float(self.penalty == "l1"), liblinear=True)
+        return self._split_penalty(job, 1 / self.C, float(self.penalty == "l1"))
 
     def _weighs_apart(self) -> bool:
         """In LIBLINEAR a class's weight counts only where that class stands against the rest."""

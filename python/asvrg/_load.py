@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from asvrg import _asvrg, _schema
-from asvrg._base import LEAST_BATCH, Estimator
+from asvrg._base import Estimator
 from asvrg._data import Array
 from asvrg._fm import FMClassifier, FMRegressor
 from asvrg._linear_classifiers import LinearSVC, LogisticRegression
@@ -17,6 +17,8 @@ from asvrg._mlp import MLPClassifier, MLPRegressor
 from asvrg._recommender import MatrixFactorization
 from asvrg._schema import Description, Parts
 
+# What `partial_fit` takes to be behind a model whose file does not say.
+ASSUMED_ROWS = 1000
 LABEL_TYPES: dict[str, Callable[[str], object]] = {
     "i": int,
     "u": int,
@@ -53,7 +55,8 @@ def load(path: str | PathLike[str]) -> Any:
         estimator.classes_ = _labels(target["classes"], kinds.get("classes_"))
     estimator._dtype = "float32" if saved.get("float32") else "float64"
     estimator._is_sparse, estimator._index_base = description["sparse"], description["index_base"]
-    estimator._weight_seen = saved.get("weight_seen", LEAST_BATCH)
+    estimator._rows_seen = saved.get("rows_seen", ASSUMED_ROWS)
+    estimator._weight_seen = saved.get("weight_seen", ASSUMED_ROWS)
     estimator._target_names = target["names"]
     estimator._keep(_asvrg.Model(parts))
     return estimator

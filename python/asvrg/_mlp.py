@@ -10,7 +10,7 @@ import numpy as np
 from asvrg import _asvrg
 from asvrg._base import Job, Report
 from asvrg._data import Array, contiguous
-from asvrg._parameters import RULES, SOLVERS, Rule, one_of
+from asvrg._parameters import RULES, Rule, one_of
 from asvrg._tasks import ProbabilisticClassifier, Regressor
 from asvrg._validated import Validated
 
@@ -21,6 +21,7 @@ SKLEARN_BATCH = 200
 PLANNED_PASSES, PLANNED_ROWS = 20, 6400
 # With a limit or validation rows, it also stops once a cycle gains little.
 DEFAULT_TOL = 1e-2
+TEXTBOOK_TOL = 1e-4
 OUTPUT_ACTIVATIONS = {"squared": "identity", "poisson": "exp"}
 
 
@@ -56,13 +57,11 @@ class _MLP(Validated):
         unused_batch = self.batch_size != "auto" and self._is_auto()
         return super()._ignored_settings() + ["batch_size"] * unused_batch
 
-    def _is_auto(self) -> bool:
-        return self.solver not in SOLVERS[1:] and self.step != "theory"
-
     def _options(self, rows: int, *, validated: bool) -> dict[str, Any]:
         options = super()._options(rows, validated=validated)
         if not self._is_auto():
-            return options
+            # Left to themselves, solvers with no full gradient would run to the limit.
+            return options | {"tol": TEXTBOOK_TOL if self.tol is None else options["tol"]}
         options["batch"] = None
         is_limited = self.max_iter or self.max_time or self.early_stopping or validated
         if self.tol is None and is_limited:
@@ -101,8 +100,17 @@ class _MLP(Validated):
         super()._record(job, report)
         losses = self.validation_loss_curve_
         self.best_loss_ = None if losses else min(self.loss_curve_)
-        self.validation_scores_ = [-loss for loss in losses] if losses else None
-        self.best_validation_score_ = -min(losses) if losses else None
+        self.validation_scores_ = self._extended_scores(report.get("validation_scores", [])) or None
+        self.best_validation_score_ = max(self.validation_scores_ or [], default=None)
+
+    def _extended_scores(self, scores: list[tuple[float, float]]) -> list[float]:
+        """The scores so far, then for each pass the first that was taken at its end or later."""
+        earlier = getattr(self, "validation_scores_", None) or []
+        if not scores:
+            return earlier
+        passes, values = np.transpose(scores)
+        taken = np.searchsorted(passes, np.arange(self.n_iter_) + 1 - 1e-6)
+        return [*earlier, *values.take(taken, mode="clip").tolist()]
 
     @cached_property
     def _layers(self) -> tuple[list[Array], list[Array]]:
@@ -168,7 +176,11 @@ class MLPClassifier(_MLP, ProbabilisticClassifier):
     Attributes
     ----------
     coefs_, intercepts_, classes_, loss_, loss_curve_, validation_loss_curve_, n_iter_, report_
+    validation_scores_, best_validation_score_
+        The accuracy on the validation rows after each pass, and the highest.
     """
+
+    _least_classes: ClassVar[int] = 1
 
 
 @dataclass(repr=False, eq=False)

@@ -1,21 +1,18 @@
 """Matrix factorization: a factorization machine on one-hot users and items."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from asvrg import _asvrg, _schema
-from asvrg._base import Job, Report
-from asvrg._data import Array, Rows, Table, lend
+from asvrg._base import Job
+from asvrg._data import Array, Rows, Table, distinct, lend, whole_numbers
 from asvrg._fm import FactorizationMachine
 from asvrg._parameters import COUNT, thread_count
 from asvrg._tasks import Regressor
-
-# The size of a newcomer's factors. Zeros would never move if it met only other newcomers.
-NEW_FACTOR_SPREAD = 0.01
 
 
 def _ids(values: Any) -> Array:
@@ -25,11 +22,11 @@ def _ids(values: Any) -> Array:
         if any(value is None or value != value for value in ids):
             raise ValueError("An id is missing: X contains None or NaN.")
         ids = np.array(ids.tolist())
-    if ids.dtype.kind == "f":
-        if not (np.abs(ids) < 2**63).all() or (ids % 1).any():
-            raise ValueError("Ids must be text or whole numbers, but X has NaN or a fraction.")
-        return ids.astype(np.int64)
-    return ids if ids.dtype.kind in "iu" else ids.astype(str)
+    if ids.dtype.kind not in "iuf":
+        return ids.astype(str)
+    if (whole := whole_numbers(ids)) is None:
+        raise ValueError("Ids must be text or whole numbers, but X has NaN or a fraction.")
+    return whole
 
 
 @dataclass(repr=False, eq=False)
@@ -51,15 +48,13 @@ class MatrixFactorization(FactorizationMachine, Regressor):
     coef_, factors_, intercept_, offset_, loss_, loss_curve_, n_iter_, report_
     """
 
-    _private_state: ClassVar[tuple[str, ...]] = (*FactorizationMachine._private_state, "_rated")
-
     def recommend(
-        self, user: Any, n: int = 10, *, exclude_seen: bool = True, exclude: Any = ()
+        self, user: Any, n: int = 10, *, seen: Table = None, exclude: Any = ()
     ) -> tuple[Array, Array]:
         """Up to `n` items for `user`, the best first, and their predicted ratings.
 
-        It leaves out the items in `exclude` and, if `exclude_seen`, those that the user rated in
-        training. A model file does not record those. A new user gets the items that all like best.
+        It leaves out the items in `exclude`, and those that the user has in `seen`: pairs such as
+        the training rows, of which the model keeps no copy. A new user gets what all like best.
         """
         self._require_fitted()
         COUNT.check("n", n)
@@ -67,8 +62,10 @@ class MatrixFactorization(FactorizationMachine, Regressor):
             raise ValueError(f"recommend takes one user, but got {user!r}.")
         row = _schema.positions(self.users_, _ids([user]))[0]
         left_out = [_schema.positions(self.items_, _ids(list(exclude)))]
-        if exclude_seen and row >= 0 and hasattr(self, "_rated"):
-            left_out.append(self._rated[[row]].indices)
+        if seen is not None:
+            users, rated = self._pairs(seen, reset=False)
+            is_own = _schema.positions(_ids([user]), users) == 0
+            left_out.append(_schema.positions(self.items_, rated[is_own]))
         items = np.setdiff1d(np.arange(len(self.items_)), np.concatenate(left_out))
         rows = lend(self._one_hot(np.full(len(items), row), items))
         ratings = self._model.predict(rows, thread_count(self.n_jobs))[:, 0]
@@ -92,8 +89,8 @@ class MatrixFactorization(FactorizationMachine, Regressor):
     def _rows(self, X: Table, *, reset: bool = False) -> Rows:
         users, items = self._pairs(X, reset=reset)
         if reset:
-            self.users_, users = np.unique(users, return_inverse=True)
-            self.items_, items = np.unique(items, return_inverse=True)
+            self.users_, users = distinct(users)
+            self.items_, items = distinct(items)
             return self._one_hot(users, items)
         return self._one_hot(
             _schema.positions(self.users_, users), _schema.positions(self.items_, items)
@@ -101,11 +98,19 @@ class MatrixFactorization(FactorizationMachine, Regressor):
 
     def _one_hot(self, users: Array, items: Array) -> Rows:
         """From positions in `users_` and `items_`, which are -1 for an unknown id."""
-        known = np.column_stack([users >= 0, items >= 0]).ravel()
-        indices = np.column_stack([users, len(self.users_) + items]).ravel()[known]
-        offsets = np.concatenate([[0], np.cumsum(known)[1::2]])
+        indices = np.empty(2 * len(users), np.int32)
+        indices[::2], indices[1::2] = users, len(self.users_) + items
+        offsets = np.arange(0, len(indices) + 1, 2, dtype=np.int32 if len(users) < 2**30 else None)
+        if min(users.min(initial=0), items.min(initial=0)) < 0:
+            known = np.column_stack([users >= 0, items >= 0]).ravel()
+            indices, offsets[1:] = indices[known], np.cumsum(known)[1::2]
         shape = len(users), len(self.users_) + len(self.items_)
-        return sparse.csr_matrix((np.ones(len(indices)), indices, offsets), shape)
+        return sparse.csr_matrix((np.ones(len(indices), np.float32), indices, offsets), shape)
+
+    def _keep(self, model: _asvrg.Model) -> None:
+        super()._keep(model)
+        # The type of the one-hot rows says nothing of what the user wants.
+        self._dtype = "float64"
 
     def _prepare(
         self, given: tuple[Any, Any, Any], validation: Any, partial: bool, classes: Any
@@ -123,10 +128,15 @@ class MatrixFactorization(FactorizationMachine, Regressor):
         if len(places) == 0:
             return
         parts = self._model.parts()
-        shape = (len(places), *parts["factors"].shape[1:])
-        factors = np.random.default_rng(ends[1]).normal(0, NEW_FACTOR_SPREAD, shape)
-        for name, values in (("weights", 0), ("input_offset", 0), ("factors", factors)):
-            parts[name] = np.insert(parts[name], places, values, axis=0)
+        # The library draws factors for a feature that has none.
+        for name in ("weights", "input_offset", "factors"):
+            parts[name] = np.insert(parts[name], places, 0, axis=0)
+        if isinstance(history := getattr(self, "_histories", {}).get(0), dict):
+            grown = {
+                "columns": np.insert(history["columns"], places, 0, axis=0),
+                "gradients": np.insert(history["gradients"], np.repeat(2 * places, 2), 0),
+            }
+            self._histories = {0: history | grown}
         self._model = _asvrg.Model(parts)
         self.users_ = np.concatenate([self.users_, new_users]) if len(new_users) else self.users_
         self.items_ = np.concatenate([self.items_, new_items]) if len(new_items) else self.items_
@@ -136,17 +146,6 @@ class MatrixFactorization(FactorizationMachine, Regressor):
         if ratings.shape[1] != 1:
             raise ValueError(f"y must hold one rating for each pair, but has {ratings.shape[1]}.")
         return ratings, task
-
-    def _record(self, job: Job, report: Report) -> None:
-        super()._record(job, report)
-        users, items = job.train.rows.indices.reshape(-1, 2).T
-        shape = len(self.users_), len(self.items_)
-        rated = sparse.csr_array((np.ones(len(users), bool), (users, items - shape[0])), shape)
-        if hasattr(self, "_rated"):
-            earlier = self._rated.copy()
-            earlier.resize(shape)
-            rated += earlier
-        self._rated: Any = rated
 
     def _describe_input(self, parts: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         return _schema.describe_pairs(self, parts)

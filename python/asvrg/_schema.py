@@ -150,6 +150,7 @@ def describe_training(estimator: Any) -> Description:
             "labels": {
                 name: np.array(getattr(estimator, name).tolist()).dtype.kind for name in labelled
             },
+            "rows_seen": estimator._rows_seen,
             "weight_seen": estimator._weight_seen,
             "float32": estimator._dtype == "float32",
         },

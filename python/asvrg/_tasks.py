@@ -1,7 +1,7 @@
 """Classifiers and regressors: from the user's targets to the library's, and back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,8 +11,8 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_array, column_or_1d
 
 from asvrg import _schema
-from asvrg._base import Estimator, Job, Outcome
-from asvrg._data import Array, Data, Table
+from asvrg._base import Estimator
+from asvrg._data import Array, Data, Table, distinct, whole_numbers
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -22,10 +22,11 @@ class Classifier(ClassifierMixin, Estimator):
     class_weight: Mapping[Any, float] | str | None = None
 
     _takes_multilabel: ClassVar[bool] = True
+    _least_classes: ClassVar[int] = 2
     _is_multilabel = False
 
     def partial_fit(self, X: Table, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Train for one pass over a batch. The first call needs all the `classes`."""
+        """Train for one pass over a batch of any size. The first call needs all the `classes`."""
         if self.class_weight == "balanced":
             raise ValueError("class_weight='balanced' needs all rows; give partial_fit a dict.")
         if classes is None and not self.__sklearn_is_fitted__():
@@ -40,12 +41,12 @@ class Classifier(ClassifierMixin, Estimator):
         if self._is_multilabel:
             return (scores > threshold).astype(int)
         best = scores[:, 0] > threshold if scores.shape[1] == 1 else scores.argmax(axis=1)
-        labels: Array = self.classes_.take(best)
+        labels: Array = self.classes_.take(best, mode="clip")
         return labels
 
     def _check_labels(self, y: Any) -> Array:
         # Finding out the type of a target costs a sort, and these need none.
-        if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biu":
+        if type(y) is np.ndarray and y.ndim == 1 and whole_numbers(y) is not None:
             return y
         if self._takes_multilabel and sparse.issparse(y):
             y = y.toarray()
@@ -63,14 +64,11 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _targets(self, y: Any, *, reset: bool, classes: Any) -> tuple[Array, int | str]:
         y = self._check_labels(y)
+        found, positions = (np.arange(y.shape[1]), y) if y.ndim == 2 else distinct(y)
         if reset:
             self._is_multilabel = y.ndim == 2
-            self.classes_: Array = (
-                np.arange(y.shape[1])
-                if y.ndim == 2
-                else np.unique(y if classes is None else classes)
-            )
-            if len(self.classes_) < 2:
+            self.classes_: Array = found if y.ndim == 2 or classes is None else np.unique(classes)
+            if len(self.classes_) < self._least_classes:
                 raise ValueError("A classifier needs at least 2 classes, but got only one class.")
         elif classes is not None and set(np.ravel(classes)) != set(self.classes_):
             raise ValueError(
@@ -81,9 +79,14 @@ class Classifier(ClassifierMixin, Estimator):
             raise ValueError(f"y has shape {y.shape}, but each row had {expected} in training.")
         if self._is_multilabel:
             return y, "multilabel"
-        positions = _schema.positions(self.classes_, y)
-        if positions.size and positions.min() < 0:
-            raise self._other_classes(np.unique(y))
+        if found is not self.classes_:
+            places = _schema.positions(self.classes_, found)
+            if (places < 0).any():
+                raise self._other_classes(found)
+            positions = places.take(positions)
+        if len(self.classes_) == 1:
+            # The library wants two classes, but takes a label that no row has.
+            return positions[:, None], "multilabel"
         return positions, len(self.classes_)
 
     def _other_classes(self, found: Array) -> ValueError:
@@ -116,26 +119,18 @@ class Classifier(ClassifierMixin, Estimator):
         return weights
 
     def _weigh(self, train: Data, validation: Data | None) -> tuple[Data, Data | None]:
-        if self.class_weight is None:
+        if self.class_weight is None or len(self.classes_) == 1:
             return train, validation
         weights = self._class_weights(train)
         if validation is not None:
             validation = validation.weighted(weights[validation.targets])
         return train.weighted(weights[train.targets]), validation
 
-    def _solve(self, job: Job, config: dict[str, Any]) -> Outcome:
-        train = job.train
-        if job.partial and isinstance(train.kind, int) and np.ptp(train.targets) == 0:
-            # The library asks for two classes. One more row, of no weight to speak of, has another.
-            padded = train.unweighted(np.append(np.arange(len(train)), 0))
-            padded.targets[-1] = train.targets[0] == 0
-            weights = train.all_weights()
-            job = replace(job, train=padded.weighted(np.append(weights, 1e-9 * weights.max())))
-        return super()._solve(job, config)
-
     def _describe_target(self) -> dict[str, Any]:
         if self._is_multilabel:
             return {"task": "multilabel", "names": self._target_names, "classes": []}
+        if len(self.classes_) == 1:
+            raise ValueError("A model file needs at least 2 classes, but this model has one.")
         classes = _schema.spell(self.classes_)
         return {"task": "classification", "names": self._target_names, "classes": classes}
 
@@ -151,7 +146,9 @@ class ProbabilisticClassifier(Classifier):
     def predict_proba(self, X: Table) -> Array:
         """For each row, the probability of each of `classes_`."""
         probabilities = self._predict(X)
-        if probabilities.shape[1] == 1 and not self._is_multilabel:
+        if len(self.classes_) == 1:
+            probabilities = np.ones_like(probabilities)
+        elif probabilities.shape[1] == 1 and not self._is_multilabel:
             probabilities = np.hstack([1 - probabilities, probabilities])
         return probabilities.astype(self._dtype, copy=False)
 

@@ -26,8 +26,8 @@ class Validated(Estimator):
     ) -> Self:
         """Train on the rows `X` and their targets `y`. A weight of 3 counts like three copies.
 
-        With validation rows `X_val` and `y_val`, the "auto" solver stops when their loss no longer
-        falls. The other solvers only record it.
+        With validation rows `X_val` and `y_val`, the fit stops when their loss no longer falls.
+        The variance-reduced textbook solvers only record it.
         """
         if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
             raise ValueError("A validation set needs both X_val and y_val.")

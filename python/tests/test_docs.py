@@ -1,7 +1,8 @@
 """Runs the Python examples of each page, in order and in one namespace."""
 
 import re
-from importlib.util import find_spec
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,16 +10,12 @@ import pytest
 ROOT = Path(__file__).parents[2]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "docs/python.md", ROOT / "docs/scikit-learn.md"]
-# An example that imports one of these runs only where it is installed.
-OPTIONAL = ("numba", "torch")
 
 
-@pytest.mark.filterwarnings("ignore::asvrg.IgnoredParameterWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    examples, names = EXAMPLE.findall(page.read_text("utf-8")), {}
+def test_examples(page, tmp_path):
+    examples = EXAMPLE.findall(page.read_text("utf-8"))
     assert examples
-    for example in examples:
-        if all(find_spec(name) for name in OPTIONAL if f"import {name}" in example):
-            exec(compile(example, page.name, "exec"), names)
+    (tmp_path / "examples.py").write_text("\n".join(examples), "utf-8")
+    # JAX's threads would make it unsafe for later tests to fork this process.
+    subprocess.run([sys.executable, "examples.py"], cwd=tmp_path, check=True)

@@ -37,11 +37,11 @@ def test_recommend_ranks_what_the_user_has_not_rated(ratings):
     model = asvrg.MatrixFactorization(rank=4, random_state=0).fit(frame, y)
     unseen = sorted(set(frame.film) - set(frame.film[frame.user == 3]))
     predicted = model.predict(pd.DataFrame({"user": 3, "film": unseen}))
-    items, scores = model.recommend(3, n=5)
+    items, scores = model.recommend(3, n=5, seen=frame)
     assert_array_equal(items, np.array(unseen)[np.argsort(-predicted)[:5]])
     assert_allclose(scores, np.sort(predicted)[::-1][:5])
-    assert_array_equal(model.recommend("3", n=4, exclude=items[:1])[0], items[1:])
-    assert len(model.recommend(3, n=99, exclude_seen=False)[0]) == 40
+    assert_array_equal(model.recommend("3", n=4, seen=frame, exclude=items[:1])[0], items[1:])
+    assert len(model.recommend(3, n=99)[0]) == 40
 
 
 def test_partial_fit_admits_new_users(ratings):
@@ -52,7 +52,7 @@ def test_partial_fit_admits_new_users(ratings):
         model.partial_fit(pairs, y)
     assert len(model.users_) == 60
     assert model.score(pairs[is_new], y[is_new]) > 0.8
-    assert len(model.recommend(0)[0]) == 0
+    assert len(model.recommend(0, seen=pairs)[0]) == 0
 
 
 @pytest.mark.parametrize("pairs", [[[1, 2, 3]], [[1, np.nan]], [[1.5, 2]], [["a", None]], [1, 2]])

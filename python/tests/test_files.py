@@ -103,9 +103,7 @@ def test_recommenders_go_both_ways(ratings, command):
     ours = asvrg.MatrixFactorization(2, **QUICK).fit(pairs, ratings[1])
     ours.save("ours")
     assert_allclose(predictions(command("predict ours r.csv")), ours.predict(pairs), atol=1e-4)
-    assert_array_equal(
-        asvrg.load("ours").recommend(12)[0], ours.recommend(12, exclude_seen=False)[0]
-    )
+    assert_array_equal(asvrg.load("ours").recommend(12)[0], ours.recommend(12)[0])
     command("train r.csv --target rating --user user --item item --passes 5 --seed 0 -o theirs")
     expected = predictions(command("predict theirs r.csv"))
     assert_allclose(asvrg.load("theirs").predict(pairs), expected, atol=1e-4)

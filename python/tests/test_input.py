@@ -97,6 +97,9 @@ def test_a_damaged_sparse_matrix_is_refused(dtype, part, value):
     getattr(X, part)[1] = value
     with pytest.raises(ValueError, match=r"index|offsets"):
         asvrg.Ridge(random_state=0).fit(X, [1, 2, 3])
+    for y in ([1, 2, 3], np.eye(3)):
+        with pytest.raises(ValueError, match=r"index|offsets"):
+            asvrg.Ridge().fit(np.eye(3), y).predict(X)
 
 
 @pytest.mark.parametrize(
@@ -132,3 +135,28 @@ def test_bad_settings_are_refused(estimator, message, iris):
 def test_bad_values_are_refused(kind, form, value):
     with pytest.raises(ValueError, match="row"):
         kind().fit(form([[1.0], [value], [2.0]]), [1, 2, 3])
+
+
+@pytest.mark.parametrize("kind", [asvrg.MLPRegressor, asvrg.Ridge, asvrg.FMRegressor])
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_nan_is_refused_in_a_prediction_and_in_a_batch(kind, form):
+    model = kind().partial_fit(form([[1.0, 0], [2, 0]]), [1, 2])
+    for call in (model.predict, lambda X: model.partial_fit(X, [1, 2])):
+        with pytest.raises(ValueError, match="row 2"):
+            call(form([[1, 0], [1, np.nan]]))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.int8([-128, 127]),
+        np.uint64([2**64 - 1, 2**64 - 2]),
+        np.int64([-(2**63), 2**63 - 1]),
+        np.float32([-1, 1]),
+        np.array([True, False]),
+    ],
+    ids=str,
+)
+def test_labels_keep_their_values_and_type(labels):
+    X, y = np.tile(np.eye(2), (50, 1)), np.tile(labels, 50)
+    assert_array_equal(asvrg.LogisticRegression().fit(X, y).predict(X), y, strict=True)

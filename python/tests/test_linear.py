@@ -100,3 +100,21 @@ def test_a_warm_start_has_less_to_do(cancer):
 def test_a_fit_that_is_cut_short_says_how_far_off_it_is(cancer):
     with pytest.warns(ConvergenceWarning, match=r"max_iter after 5 passes.*gradient norm = \d"):
         assert asvrg.LogisticRegression(max_iter=5, random_state=0).fit(*cancer).n_iter_ == 5
+
+
+@pytest.mark.parametrize("kind", [asvrg.LogisticRegression, asvrg.LinearSVC])
+def test_no_passes_leave_the_start(kind, iris):
+    with pytest.warns(ConvergenceWarning):
+        model = kind(max_iter=0).fit(*iris)
+    assert model.n_iter_ == 0
+    assert_array_equal(model.decision_function(iris[0]), np.zeros((150, 3)))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
+@pytest.mark.parametrize("outputs", [1, 5])
+def test_many_rows_are_predicted_as_numpy_would(dtype, outputs, rng):
+    X = rng.integers(9, size=(9001, 101)).astype(dtype)
+    model = asvrg.Ridge(n_jobs=2).fit(X[:300], rng.normal(size=(300, outputs)))
+    expected = X.astype(float) @ model.coef_.T + model.intercept_
+    for rows in (X, sparse.csr_array(X)):
+        assert_allclose(model.predict(rows), expected, atol=50 * np.finfo(model.coef_.dtype).eps)

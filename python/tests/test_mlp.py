@@ -4,6 +4,7 @@ import asvrg
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import linear_model
 from sklearn.metrics import log_loss, recall_score
 
@@ -90,3 +91,36 @@ def test_verbose_prints_progress(iris, capsys):
     lines = capsys.readouterr().out.splitlines()
     assert lines[0].startswith("Iteration 0, loss = ")
     assert lines[-1].startswith("Stopped (pass limit) after ")
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("task", ["two classes", "three classes", "labels", "values"])
+def test_validation_scores_are_accuracy_or_r_squared(task, form, rng):
+    X, weights = rng.normal(size=(300, 3)), rng.exponential(size=100)
+    noisy = X * [1, 2, 5] + rng.normal(size=X.shape)
+    y = {"two classes": noisy[:, 0] > 0, "three classes": noisy.argmax(1), "labels": noisy > 0}
+    X, y = form(X), y.get(task, noisy)
+    kind = asvrg.MLPRegressor if task == "values" else asvrg.MLPClassifier
+    # This solver ends on its last weights, which the last score is of.
+    model = kind(4, solver="sgd", max_iter=6, tol=0, random_state=0)
+    model.fit(X[100:], y[100:], X_val=X[:100], y_val=y[:100], sample_weight_val=weights)
+    assert len(model.validation_scores_) == 6
+    assert model.validation_scores_[-1] == pytest.approx(model.score(X[:100], y[:100], weights))
+    assert model.best_validation_score_ == max(model.validation_scores_)
+
+
+@pytest.mark.parametrize(("early", "reason"), [(False, "plateau"), (True, "early_stopping")])
+def test_sgd_stops_on_tol(early, reason, cancer):
+    model = asvrg.MLPClassifier(8, solver="sgd", tol=0.01, max_iter=3000, random_state=0)
+    report = model.set_params(early_stopping=early).fit(*cancer).report_
+    assert report["stop_reason"] == reason
+    assert 10 < model.n_iter_ < 200
+    assert model.score(*cancer) > 0.95
+    if early:
+        assert report["validation_loss"] == min(r["validation_loss"] for r in report["trace"])
+
+
+def test_one_class_is_always_predicted(iris):
+    model = asvrg.MLPClassifier(3, random_state=0).fit(iris[0], ["only"] * 150)
+    assert set(model.predict(1e3 * iris[0])) == {"only"}
+    assert_array_equal(model.predict_proba(iris[0]), np.ones((150, 1)))

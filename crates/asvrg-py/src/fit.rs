@@ -1,10 +1,11 @@
 //! Training a model of any kind.
 
 use asvrg::{
-    Activation, Dataset, FmConfig, LinearConfig, Loss, MlpConfig, Monitor, Options, Report,
+    Activation, Dataset, FmConfig, History, LinearConfig, Loss, MlpConfig, Monitor, Options, Report,
 };
 use asvrg_io::Model::{Fm, Linear, Mlp};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use serde::Deserialize;
 
 use crate::data::{DataArrays, DataSlices};
@@ -37,11 +38,19 @@ enum Config {
     },
 }
 
+/// How the training rows are to be used.
+enum Course<'a> {
+    /// As all that there are, with these validation rows.
+    Whole(Option<&'a Dataset<'a>>),
+    /// As the next batch of a stream.
+    Batch(&'a mut History),
+}
+
 impl Config {
     fn fit(
         self,
         start: Option<&asvrg_io::Model>,
-        (train, validation): (&Dataset, Option<&Dataset>),
+        (train, course): (&Dataset, Course),
         options: &Options,
         monitor: &mut Monitor,
     ) -> asvrg::Result<(asvrg_io::Model, Report)> {
@@ -54,8 +63,11 @@ impl Config {
                         return Err(asvrg::Error::Model("the start is of another kind".into()));
                     }
                 };
-                let (model, report) =
-                    $config.fit_from(start, train, validation, options, monitor)?;
+                let config = $config;
+                let (model, report) = match course {
+                    Course::Whole(held) => config.fit_from(start, train, held, options, monitor),
+                    Course::Batch(past) => config.fit_batch(start, past, train, options, monitor),
+                }?;
                 Ok(($kind(model), report))
             }};
         }
@@ -125,8 +137,30 @@ pub fn fit<'py>(
     let validation = validation.as_ref().map(DataArrays::lend).transpose()?;
     supervise(py, observer, &Interruption::default(), |monitor| {
         let validation = validation.map(DataSlices::checked).transpose()?;
-        let data = (&train.checked()?, validation.as_ref());
+        let data = (&train.checked()?, Course::Whole(validation.as_ref()));
         let (model, report) = config.fit(start.map(|start| &start.0), data, &options, monitor)?;
         Ok((Model(model), report))
     })
+}
+
+/// Also returns the history that the next batch needs.
+#[pyfunction]
+pub fn fit_batch<'py>(
+    config: &Bound<'py, PyAny>,
+    options: &Bound<'py, PyAny>,
+    batch: DataArrays<'py>,
+    history: &Bound<'py, PyAny>,
+    start: Option<&Model>,
+    observer: Option<Py<PyAny>>,
+) -> PyResult<(Outcome<'py, Model>, Bound<'py, PyDict>)> {
+    let py = config.py();
+    let config: Config = pythonize::depythonize(config)?;
+    let options = crate::options::read(options)?;
+    let (batch, mut history) = (batch.lend()?, crate::history::read(history)?);
+    let outcome = supervise(py, observer, &Interruption::default(), |monitor| {
+        let data = (&batch.checked()?, Course::Batch(&mut history));
+        let (model, report) = config.fit(start.map(|start| &start.0), data, &options, monitor)?;
+        Ok((Model(model), report))
+    })?;
+    Ok((outcome, crate::history::write(py, history)?))
 }

@@ -8,6 +8,7 @@ mod data;
 mod error;
 mod files;
 mod fit;
+mod history;
 mod minimize;
 mod model;
 mod options;
@@ -25,7 +26,7 @@ mod _asvrg {
     #[pymodule_export]
     use crate::{
         files::{encode_table, load_libsvm, load_model, save_model},
-        fit::fit,
+        fit::{fit, fit_batch},
         minimize::minimize,
         model::Model,
         theory::{Assumptions, Guarantee},

@@ -9,7 +9,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::data::{RowArrays, entries};
+use crate::data::{RowArrays, RowSlices, entries};
 use crate::error::from_library;
 
 /// Immutable, so that any number of threads may use it.
@@ -29,11 +29,20 @@ pub fn shaped<T: Element, S: IntoDimension>(
 fn copied<T: Element + Copy, const N: usize>(
     array: Bound<'_, PyAny>,
 ) -> PyResult<(Vec<T>, [usize; N])> {
+    converted::<T, T, N>(array)
+}
+
+fn converted<T: Element + Copy, U: From<T>, const N: usize>(
+    array: Bound<'_, PyAny>,
+) -> PyResult<(Vec<U>, [usize; N])> {
     let array = array.cast_into::<PyArrayDyn<T>>()?.try_readonly()?;
     let shape = array.shape().try_into().map_err(|_| {
         PyValueError::new_err(format!("expected {N} dimensions, found {}", array.ndim()))
     })?;
-    Ok((entries(&array)?.to_vec(), shape))
+    Ok((
+        entries(&array)?.iter().map(|&entry| entry.into()).collect(),
+        shape,
+    ))
 }
 
 fn vector<T: Element + Copy>(array: Bound<'_, PyAny>) -> PyResult<Vec<T>> {
@@ -89,7 +98,11 @@ impl Model {
                 .map(Mlp)
             }
             "linear" => {
-                let (weights, [inputs, outputs]) = copied(part("weights")?)?;
+                let weights = part("weights")?;
+                let (weights, [inputs, outputs]) = match weights.is_instance_of::<PyArray2<f32>>() {
+                    true => converted::<f32, _, 2>(weights)?,
+                    false => copied(weights)?,
+                };
                 let bias = vector(part("bias")?)?;
                 asvrg::Linear::from_parts(LinearParts {
                     inputs,
@@ -180,7 +193,12 @@ impl Model {
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let (rows, outputs) = (rows.lend()?, self.0.outputs());
         let predictions = py
-            .detach(|| self.0.predict(rows.checked()?, threads))
+            .detach(|| match (&self.0, rows) {
+                (Linear(model), RowSlices::Sparse(offsets, indices, values, columns)) => {
+                    model.predict_csr((offsets, indices, values), columns, threads)
+                }
+                (model, _) => model.predict(rows.checked()?, threads),
+            })
             .map_err(from_library)?;
         let shape = [predictions.len() / outputs, outputs];
         shaped(py, predictions, shape)

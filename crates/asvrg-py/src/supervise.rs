@@ -55,6 +55,8 @@ pub fn supervise<'py, T: Send>(
     work: impl FnOnce(&mut Monitor) -> asvrg::Result<(T, Report)> + Send,
 ) -> PyResult<Outcome<'py, T>> {
     let observer = observer.as_ref();
+    let mut scores = Vec::new();
+    let note_score = |passes, score| scores.push((passes, score));
     let outcome = py.detach(|| {
         thread::scope(|scope| {
             let (sender, records) = mpsc::channel();
@@ -67,7 +69,7 @@ pub fn supervise<'py, T: Send>(
                     }
                 };
                 let monitor = Monitor::default().cancel_on(&interruption.flag);
-                work(&mut monitor.observe(forward))
+                work(&mut monitor.observe(forward).observe_scores(note_score))
             })?;
             loop {
                 let record = match records.recv_timeout(SIGNAL_POLL) {
@@ -86,11 +88,13 @@ pub fn supervise<'py, T: Send>(
         })
     });
     match (outcome, interruption.take()) {
-        (Ok((result, report)), cause) => Ok((
-            result,
-            pythonize::pythonize(py, &report)?,
-            cause.map(|cause| cause.into_value(py)),
-        )),
+        (Ok((result, report)), cause) => {
+            let report = pythonize::pythonize(py, &report)?;
+            if !scores.is_empty() {
+                report.set_item("validation_scores", scores)?;
+            }
+            Ok((result, report, cause.map(|cause| cause.into_value(py))))
+        }
         (Err(error), cause) => Err(cause.unwrap_or(error)),
     }
 }
