@@ -11,7 +11,8 @@ DIR holds a folder for each image set:
   fashion/   Fashion-MNIST's four IDX .gz files (optional, for held-out)
 
 `python -m benchmarks prepare --data DIR` adds reviews/, flights/ and movielens/. The peers of
-`sparse` are in benchmarks/sparse/requirements.txt.
+`sparse` are in benchmarks/sparse/requirements.txt. The commands and contenders named `python`
+need the package: `pip install .`
 
 Each measurement prints a Markdown table and writes benchmarks/out/COMMAND.json.
 """
@@ -39,6 +40,8 @@ from benchmarks import (
 from benchmarks.asvrg_cli import AsvrgError
 from benchmarks.convex import cases, problem
 from benchmarks.convex import defaults as convex_defaults
+from benchmarks.package import default_fit as package_default_fit
+from benchmarks.package import default_mlp, prediction, small_tables
 from benchmarks.sparse import compare as sparse
 from benchmarks.sparse import factor_defaults, scaling
 from benchmarks.sparse import memory as sparse_memory
@@ -110,6 +113,10 @@ COMMANDS = {
     "sparse-scaling": (scaling, [ASVRG, MILLIONS]),
     "factor-defaults": (factor_defaults, [ASVRG]),
     "convex-defaults": (convex_defaults, [ASVRG, *CONVEX_CASES]),
+    "python-small-tables": (small_tables, [_subset("--tables", small_tables.NAMES)]),
+    "python-prediction": (prediction, [_subset("--cases", prediction.NAMES)]),
+    "python-default-mlp": (default_mlp, [_subset("--tables", default_mlp.NAMES)]),
+    "python-default-fit": (package_default_fit, [CACHED]),
     **{name: (module, [ASVRG]) for name, module in files.COMMANDS.items()},
 }
 

@@ -11,6 +11,10 @@ def run(root: Path, binary: Path, cached: bool) -> None:
     data = datasets.load(root, "mnist")
     outcome = versus_defaults.measure(binary, "mnist", data, standardise=False, cached=cached)
     report.save("default-fit", outcome)
+    judge(outcome)
+
+
+def judge(outcome: versus_defaults.Outcome) -> None:
     versus_defaults.show({"mnist": outcome})
     report.verdict(f"{SPEEDUP}× as fast", outcome.speedup >= SPEEDUP)
     report.verdict(

@@ -1,18 +1,42 @@
 """The default MLP's test accuracy or R² on real tables, beside scikit-learn's. Mean of three seeds.
 
 Both get the same arrays, with the inputs and a regression's targets standardised, which
-scikit-learn's needs.
+scikit-learn's needs. No default was chosen on these tables.
 """
 
 import time
 from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
 
 from benchmarks import held_out_sets, report
-from benchmarks.datasets import Array, Dataset
+from benchmarks.datasets import Array, Dataset, Task
 from benchmarks.package.common import namesakes
 
-NAMES = [name for name in held_out_sets.TABLES if name not in ("friedman1", "wide", "narrow")]
+# In the Rdatasets collection: the package, the table, its target and any columns to leave out.
+CLASSES = {
+    "penguins": ("palmerpenguins", "penguins", "species"),
+    "credit": ("modeldata", "credit_data", "Status"),
+    "attrition": ("modeldata", "attrition", "Attrition"),
+    "juice": ("ISLR", "OJ", "Purchase"),
+    "mortgages": ("AER", "HMDA", "deny"),
+    "glass": ("MASS", "fgl", "type"),
+    "leaves": ("modeldata", "leaf_id_flavia", "species"),
+    "parabolic": ("modeldata", "parabolic", "class"),
+    "telephones": ("modeldata", "wa_churn", "churn"),
+}
+VALUES = {
+    "cars": ("ISLR", "Auto", "mpg", "name"),
+    "car-seats": ("ISLR", "Carseats", "Sales"),
+    "hitters": ("ISLR", "Hitters", "Salary"),
+    "houses": ("AER", "HousePrices", "price"),
+    "computers": ("Ecdat", "Computers", "price"),
+    "schooling": ("AER", "CollegeDistance", "education"),
+    "quakes": ("datasets", "quakes", "mag"),
+    "deliveries": ("modeldata", "deliveries", "time_to_delivery"),
+    "meats": ("modeldata", "meats", "fat", "water", "protein"),
+}
+NAMES = [*CLASSES, *VALUES]
 SEEDS = range(3)
 
 
@@ -40,11 +64,12 @@ def _measure(data: Dataset, contender: int) -> tuple[float, float]:
     return fmean(data.score(model.predict(data.test_x)) for model in models), seconds
 
 
-def run(tables: list[str]) -> None:
+def run(root: Path, tables: list[str]) -> None:
     results: dict[str, tuple[float, ...]] = {}
     for table in tables:
         report.progress(table)
-        data = _standardised(held_out_sets.TABLES[table]())
+        task: Task = "classification" if table in CLASSES else "regression"
+        data = _standardised(held_out_sets.from_r(task, *(CLASSES | VALUES)[table]))
         results[table] = (*_measure(data, 0), *_measure(data, 1))
     results["mean"] = tuple(map(fmean, zip(*results.values(), strict=True)))
     report.save("package-default-mlp", results)

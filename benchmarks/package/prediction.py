@@ -1,16 +1,21 @@
-"""Prediction for a batch and for one row, beside scikit-learn's, on generated float32 rows."""
+"""Prediction for a batch and for one row, beside scikit-learn's, on float32 rows.
+
+They are MNIST's, which are mostly zeros, or generated ones.
+"""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks import report
+from benchmarks import datasets, report
 from benchmarks.datasets import Array
 from benchmarks.package.common import median_seconds, namesakes
 
 # The estimator, its columns, the entries of a sparse row, and its classes.
 CASES = {
+    "mlp-mnist": ("MLPClassifier", 784, None, 10),
     "mlp": ("MLPClassifier", 784, None, 10),
     "softmax": ("LogisticRegression", 784, None, 10),
     "ridge": ("Ridge", 100, None, 10),
@@ -32,11 +37,15 @@ def _rows(columns: int, entries: int | None, classes: int) -> tuple[Any, Array]:
     return x, rng.integers(classes, size=ROWS)
 
 
-def run(cases: list[str]) -> None:
+def run(root: Path, cases: list[str]) -> None:
     results = []
     for case in cases:
         name, columns, entries, classes = CASES[case]
-        x, y = _rows(columns, entries, classes)
+        if case.endswith("mnist"):
+            data = datasets.load(root, "mnist")
+            x, y = data.train_x[:ROWS], data.train_y[:ROWS]
+        else:
+            x, y = _rows(columns, entries, classes)
         models = [
             m.fit(x[:TRAINING_ROWS], y[:TRAINING_ROWS]) for m in namesakes(name, max_iter=5, tol=0)
         ]

@@ -1,6 +1,7 @@
 """Default fits on small tables, raw and standardised: time and objective beside scikit-learn's."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ def _objective(name: str, model: Any, x: Array, y: Array) -> float:
     return float(loss + penalties.get(name, l2 * squares))
 
 
-def run(tables: list[str]) -> None:
+def run(root: Path, tables: list[str]) -> None:
     from sklearn import datasets, preprocessing
 
     results = []
