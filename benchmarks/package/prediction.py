@@ -1,6 +1,6 @@
 """Prediction for a batch and for one row, beside scikit-learn's, on float32 rows.
 
-They are MNIST's, which are mostly zeros, or generated ones.
+A case that names a data set takes its rows. The others' are uniformly random.
 """
 
 from functools import partial
@@ -12,13 +12,15 @@ import numpy as np
 from benchmarks import datasets, report
 from benchmarks.datasets import Array
 from benchmarks.package.common import median_seconds, namesakes
+from benchmarks.sparse.tasks import read_libsvm
 
-# The estimator, its columns, the entries of a sparse row, and its classes.
+# The estimator, and for random rows their columns, the entries of a sparse one, and the classes.
 CASES = {
-    "mlp-mnist": ("MLPClassifier", 784, None, 10),
+    "mlp-mnist": ("MLPClassifier", 0, None, 0),
     "mlp": ("MLPClassifier", 784, None, 10),
     "softmax": ("LogisticRegression", 784, None, 10),
     "ridge": ("Ridge", 100, None, 10),
+    "logistic-reviews": ("LogisticRegression", 0, None, 0),
     "sparse-logistic": ("LogisticRegression", 2**18, 200, 2),
 }
 NAMES = list(CASES)
@@ -44,6 +46,10 @@ def run(root: Path, cases: list[str]) -> None:
         if case.endswith("mnist"):
             data = datasets.load(root, "mnist")
             x, y = data.train_x[:ROWS], data.train_y[:ROWS]
+        elif case.endswith("reviews"):
+            x, y = read_libsvm(root / "reviews/train.svm")
+            taken = np.random.default_rng(0).permutation(len(y))[:ROWS]
+            x, y = x[taken].astype(np.float32), y[taken]
         else:
             x, y = _rows(columns, entries, classes)
         models = [

@@ -90,6 +90,11 @@ def whole_numbers(values: Array) -> Array | None:
 
 def distinct(values: Array) -> tuple[Array, Array]:
     """The distinct values of a vector in order, and where each value is among them."""
+    if values.dtype.kind in "biuf" and values.size:
+        ends = np.array([values.min(), values.max()], values.dtype)
+        is_high = values == ends[1]
+        if ends[0] < ends[1] and (is_high | (values == ends[0])).all():
+            return ends, is_high.astype(np.int32)
     whole = whole_numbers(values)
     if whole is not None and whole.size:
         low, high = int(whole.min()), int(whole.max())

@@ -45,9 +45,6 @@ class Classifier(ClassifierMixin, Estimator):
         return labels
 
     def _check_labels(self, y: Any) -> Array:
-        # Finding out the type of a target costs a sort, and these need none.
-        if type(y) is np.ndarray and y.ndim == 1 and whole_numbers(y) is not None:
-            return y
         if self._takes_multilabel and sparse.issparse(y):
             y = y.toarray()
         labels: Array = check_array(y, ensure_2d=False, dtype=None, input_name="y")
@@ -63,8 +60,12 @@ class Classifier(ClassifierMixin, Estimator):
         return labels
 
     def _targets(self, y: Any, *, reset: bool, classes: Any) -> tuple[Array, int | str]:
-        y = self._check_labels(y)
+        # Finding out the type of a target costs a sort, and whole numbers need none.
+        is_plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf"
+        y = y if is_plain else self._check_labels(y)
         found, positions = (np.arange(y.shape[1]), y) if y.ndim == 2 else distinct(y)
+        if is_plain and whole_numbers(found) is None:
+            self._check_labels(y)
         if reset:
             self._is_multilabel = y.ndim == 2
             self.classes_: Array = found if y.ndim == 2 or classes is None else np.unique(classes)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
-LONG = {"max_iter": 2e4, "tol": 0, "random_state": 0}
+LONG = {"max_iter": 2e5, "tol": 0, "random_state": 0}
 
 
 class Watcher:
@@ -27,8 +27,17 @@ class Watcher:
         pass
 
 
-@pytest.mark.parametrize("kind", [asvrg.MLPClassifier, asvrg.LogisticRegression])
-def test_ctrl_c_raises_and_leaves_a_usable_model(kind, digits, monkeypatch):
+# A linear fit on a small table runs on the caller's own thread.
+@pytest.mark.parametrize(
+    ("kind", "rows"),
+    [
+        (asvrg.MLPClassifier, 1797),
+        (asvrg.LogisticRegression, 1797),
+        (asvrg.LogisticRegression, 150),
+    ],
+)
+def test_ctrl_c_raises_and_leaves_a_usable_model(kind, rows, digits, monkeypatch):
+    digits = digits[0][:rows], digits[1][:rows]
     watcher, model = Watcher(), kind(verbose=True, **LONG)
     monkeypatch.setattr(sys, "stdout", watcher)
 

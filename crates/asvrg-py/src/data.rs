@@ -114,6 +114,19 @@ impl DataArrays<'_> {
 }
 
 impl<'a> DataSlices<'a> {
+    /// About the multiplications that a linear model takes for all rows and weights.
+    pub fn products(&self) -> usize {
+        let entries = match self.0 {
+            RowSlices::Dense(Elements::U8(values), _) => values.len(),
+            RowSlices::Dense(Elements::F32(values), _) => values.len(),
+            RowSlices::Dense(Elements::F64(values), _) => values.len(),
+            RowSlices::Sparse(offsets, _, values, columns) => {
+                offsets.len() + values.len() + columns
+            }
+        };
+        entries.saturating_mul(self.1.outputs())
+    }
+
     pub fn checked(self) -> asvrg::Result<Dataset<'a>> {
         let Self(rows, targets, weights) = self;
         let data = Dataset::new(rows.checked()?, targets)?;

@@ -1,7 +1,8 @@
 //! Training a model of any kind.
 
 use asvrg::{
-    Activation, Dataset, FmConfig, History, LinearConfig, Loss, MlpConfig, Monitor, Options, Report,
+    Activation, Dataset, FmConfig, History, LinearConfig, Loss, MlpConfig, Monitor, Options,
+    Report, Step,
 };
 use asvrg_io::Model::{Fm, Linear, Mlp};
 use pyo3::prelude::*;
@@ -10,7 +11,10 @@ use serde::Deserialize;
 
 use crate::data::{DataArrays, DataSlices};
 use crate::model::Model;
-use crate::supervise::{Interruption, Outcome, supervise};
+use crate::supervise::{Interruption, Outcome, attend_to, supervise};
+
+/// Multiplications in a pass, up to which a linear fit makes many records a second.
+const FEW_PRODUCTS: usize = 100_000;
 
 /// A model and its objective, in the library's terms.
 #[derive(Deserialize)]
@@ -135,12 +139,21 @@ pub fn fit<'py>(
     let options = crate::options::read(options)?;
     let train = train.lend()?;
     let validation = validation.as_ref().map(DataArrays::lend).transpose()?;
-    supervise(py, observer, &Interruption::default(), |monitor| {
+    let is_small = matches!(config, Config::Linear { .. })
+        && options.epoch_length.is_none()
+        && options.step == Step::Measured
+        && validation.is_none()
+        && train.products() <= FEW_PRODUCTS;
+    let work = |monitor: &mut Monitor| {
         let validation = validation.map(DataSlices::checked).transpose()?;
         let data = (&train.checked()?, Course::Whole(validation.as_ref()));
         let (model, report) = config.fit(start.map(|start| &start.0), data, &options, monitor)?;
         Ok((Model(model), report))
-    })
+    };
+    match is_small {
+        true => attend_to(py, observer, work),
+        false => supervise(py, observer, &Interruption::default(), work),
+    }
 }
 
 /// Also returns the history that the next batch needs.

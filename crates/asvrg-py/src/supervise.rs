@@ -3,11 +3,13 @@
 //! Python handles signals only on its main thread, and only when asked. So the fit gets a thread of
 //! its own, while the caller's waits without the GIL, passes on progress and asks about signals.
 
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use asvrg::{Monitor, Record, Report};
 use pyo3::exceptions::{PyBaseException, PyRuntimeError};
@@ -82,11 +84,52 @@ pub fn supervise<'py, T: Send>(
                     interruption.raise(cause);
                 }
             }
-            fit.join()
-                .map_err(|_| PyRuntimeError::new_err("the fit panicked, which is a bug in asvrg"))?
-                .map_err(from_library)
+            fit.join().map_err(panicked)?.map_err(from_library)
         })
     });
+    conclude(py, outcome, scores, interruption)
+}
+
+/// As [`supervise`], for `work` whose records follow each other closely. It runs on this thread,
+/// which saves a tenth of a millisecond, and asks about signals between records.
+pub fn attend_to<'py, T: Send>(
+    py: Python<'py>,
+    observer: Option<Py<PyAny>>,
+    work: impl FnOnce(&mut Monitor) -> asvrg::Result<(T, Report)> + Send,
+) -> PyResult<Outcome<'py, T>> {
+    let (observer, interruption) = (observer.as_ref(), &Interruption::default());
+    let outcome = py.detach(|| {
+        let mut asked = Instant::now();
+        let on_record = |record: &Record| {
+            if !interruption.is_raised() && (observer.is_some() || asked.elapsed() > SIGNAL_POLL) {
+                asked = Instant::now();
+                if let Err(cause) =
+                    Python::attach(|py| attend(py, observer.zip(Some(record.clone()))))
+                {
+                    interruption.raise(cause);
+                }
+            }
+        };
+        let mut monitor = Monitor::default()
+            .cancel_on(&interruption.flag)
+            .observe(on_record);
+        catch_unwind(AssertUnwindSafe(|| work(&mut monitor)))
+            .map_err(panicked)?
+            .map_err(from_library)
+    });
+    conclude(py, outcome, Vec::new(), interruption)
+}
+
+fn panicked(_: Box<dyn Any + Send>) -> PyErr {
+    PyRuntimeError::new_err("the fit panicked, which is a bug in asvrg")
+}
+
+fn conclude<'py, T>(
+    py: Python<'py>,
+    outcome: PyResult<(T, Report)>,
+    scores: Vec<(f64, f64)>,
+    interruption: &Interruption,
+) -> PyResult<Outcome<'py, T>> {
     match (outcome, interruption.take()) {
         (Ok((result, report)), cause) => {
             let report = pythonize::pythonize(py, &report)?;

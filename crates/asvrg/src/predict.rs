@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::kernel::vectorized;
+use crate::kernel::all_finite;
 use crate::parallel::{Team, available_threads};
 use crate::{Error, Loss, Options, Real, Result, Rows};
 
@@ -77,17 +77,6 @@ impl Job<'_> {
         results.into_iter().collect::<Result<()>>()?;
         Ok(predictions)
     }
-}
-
-pub(crate) fn all_finite(values: &[impl Real]) -> bool {
-    vectorized(
-        #[inline(always)]
-        || {
-            values
-                .iter()
-                .fold(true, |all, value| all & value.is_finite())
-        },
-    )
 }
 
 /// Refuses the parts of a model unless each named array has its expected length and is finite.

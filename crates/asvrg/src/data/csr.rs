@@ -3,7 +3,10 @@
 use std::ops::Range;
 
 use super::Matrix;
+use crate::kernel::{all_finite, vectorized};
 use crate::{Error, Result};
+
+const CHECKED_ROWS: usize = 64;
 
 /// Borrowed rows in compressed sparse row form.
 ///
@@ -30,28 +33,55 @@ impl<'a> Csr<'a> {
     ) -> Result<Self> {
         let mut csr = Self::with_any_entries(offsets, indices, values, columns)?;
         csr.canonical = true;
-        for row in 0..csr.rows() {
-            let (indices, values) = (&indices[csr.entries(row)], &values[csr.entries(row)]);
-            let largest = indices.iter().fold(0, |largest, &index| largest.max(index));
-            if largest as usize >= columns {
-                return fail(format!(
-                    "row {} has index {largest}, but there are {columns} columns",
-                    row + 1
-                ));
+        // Many rows at once, because the loops over a short one would not vectorise.
+        for top in (0..csr.rows()).step_by(CHECKED_ROWS) {
+            let rows = top..csr.rows().min(top + CHECKED_ROWS);
+            match csr.slice_rows(rows.clone()).inspect() {
+                (largest, true, rising) if (largest as usize) < columns => csr.canonical &= rising,
+                _ => rows.into_iter().try_for_each(|row| csr.check_row(row))?,
             }
-            if !values
-                .iter()
-                .fold(true, |finite, value| finite & value.is_finite())
-            {
-                return Err(Error::Data(format!(
-                    "row {} holds NaN or an infinite value",
-                    row + 1
-                )));
-            }
-            let pairs = indices.iter().zip(indices.get(1..).unwrap_or_default());
-            csr.canonical &= pairs.fold(true, |rising, (a, b)| rising & (a < b));
         }
         Ok(csr)
+    }
+
+    /// The largest index, whether all values are finite, and whether each row's indices rise.
+    fn inspect(&self) -> (u32, bool, bool) {
+        let all = self.offsets[0] as usize..self.offsets[self.rows()] as usize;
+        let indices = &self.indices[all.clone()];
+        let (largest, falls) = vectorized(
+            #[inline(always)]
+            || {
+                let pairs = indices.iter().zip(indices.get(1..).unwrap_or_default());
+                let largest = indices.iter().fold(0, |largest, &index| largest.max(index));
+                (
+                    largest,
+                    pairs.map(|(a, b)| usize::from(a >= b)).sum::<usize>(),
+                )
+            },
+        );
+        let rows = (0..self.rows()).map(|row| self.entries(row));
+        let falls_between_rows = rows
+            .filter(|row| !row.is_empty() && row.start > all.start)
+            .filter(|row| self.indices[row.start - 1] >= self.indices[row.start])
+            .count();
+        (
+            largest,
+            all_finite(&self.values[all]),
+            falls == falls_between_rows,
+        )
+    }
+
+    fn check_row(&self, row: usize) -> Result<()> {
+        let (columns, number) = (self.columns, row + 1);
+        match self.slice_rows(row..row + 1).inspect() {
+            (largest, ..) if largest as usize >= columns => fail(format!(
+                "row {number} has index {largest}, but there are {columns} columns"
+            )),
+            (_, false, _) => Err(Error::Data(format!(
+                "row {number} holds NaN or an infinite value"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// Checks the offsets alone, for a reader that checks each index and value itself.
@@ -203,5 +233,23 @@ impl Rows<'_> {
                 "rows {first} to {last} hold values too large for this model"
             ))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_fall_within_a_row_counts() {
+        let is_canonical = |offsets: &[u64]| {
+            Csr::new(offsets, &[0, 2, 1, 3, 3], &[1.0; 5], 4)
+                .unwrap()
+                .canonical
+        };
+        assert!(is_canonical(&[0, 0, 2, 2, 4, 5, 5]));
+        assert!(is_canonical(&[2, 4, 5]));
+        assert!(!is_canonical(&[0, 2, 2, 5]));
+        assert!(!is_canonical(&[0, 1, 1, 4, 5]));
     }
 }

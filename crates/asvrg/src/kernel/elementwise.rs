@@ -37,6 +37,17 @@ pub(crate) fn norm<T: Real>(a: &[T]) -> f64 {
     )
 }
 
+pub(crate) fn all_finite(values: &[impl Real]) -> bool {
+    vectorized(
+        #[inline(always)]
+        || {
+            values
+                .iter()
+                .fold(true, |all, value| all & value.is_finite())
+        },
+    )
+}
+
 /// y += factor·x.
 pub(crate) fn add_scaled<T: Real>(y: &mut [T], factor: T, x: &[T]) {
     assert_eq!(y.len(), x.len());
