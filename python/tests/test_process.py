@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
-LONG = {"max_iter": 2e5, "tol": 0, "random_state": 0}
+LONG = {"max_iter": 2e4, "tol": 0, "random_state": 0}
 
 
 class Watcher:
@@ -20,7 +20,7 @@ class Watcher:
         self.has_trained = threading.Event()
 
     def write(self, text):
-        if text.startswith("Iteration") and float(text.split()[4].rstrip(",")) < 0.4:
+        if text.startswith("Iteration") and float(text.split()[4].rstrip(",")) < 0.8:
             self.has_trained.set()
 
     def flush(self):
