@@ -40,6 +40,7 @@ from benchmarks import (
 from benchmarks.asvrg_cli import AsvrgError
 from benchmarks.convex import cases, problem
 from benchmarks.convex import defaults as convex_defaults
+from benchmarks.files import larger_than_memory
 from benchmarks.package import default_fit as package_default_fit
 from benchmarks.package import default_mlp, prediction, small_tables
 from benchmarks.sparse import compare as sparse
@@ -85,6 +86,7 @@ MILLIONS = (
     "--millions",
     dict(nargs="+", type=int, default=scaling.MILLIONS, metavar="N", help="the non-zeros"),
 )
+CGROUP = ("--cgroup", dict(type=Path, metavar="DIR", help="an empty memory cgroup to run in"))
 CONVEX_CASES = [
     _subset("--tables", cases.TABLES),
     _subset("--losses", problem.LOSSES),
@@ -117,6 +119,10 @@ COMMANDS = {
     "python-prediction": (prediction, [_subset("--cases", prediction.NAMES)]),
     "python-default-mlp": (default_mlp, [_subset("--tables", default_mlp.NAMES)]),
     "python-default-fit": (package_default_fit, [CACHED]),
+    "larger-than-memory": (
+        larger_than_memory,
+        [ASVRG, _subset("--models", larger_than_memory.FITS), CGROUP],
+    ),
     **{name: (module, [ASVRG]) for name, module in files.COMMANDS.items()},
 }
 

@@ -1,7 +1,10 @@
-//! Any bytes as a training file, and then as a file to predict for.
+//! Any bytes as a training file, and then as a file to predict for and to convert.
 #![no_main]
 
-use asvrg_io::{DataSource, FeatureReader, ModelKind, ReadOptions, TrainingChoices, read_training};
+use asvrg_io::{
+    DataSource, Encoding, FeatureReader, ModelKind, Output, ReadOptions, TrainingChoices, convert,
+    read_training,
+};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // The parquet crate's panics are caught in the product, but the fuzzer would abort on them.
@@ -9,7 +12,15 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         return;
     }
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, bytes).unwrap();
+    let is_converted = bytes.starts_with(b"\x93ASVRG");
+    match bytes.split_last_chunk::<4>().filter(|_| is_converted) {
+        // With the checksum mended, a mutation reaches the checks behind it.
+        Some((body, _)) => {
+            std::fs::write(&file, [body, &crc32fast::hash(body).to_le_bytes()].concat())
+        }
+        None => std::fs::write(&file, bytes),
+    }
+    .unwrap();
     let (path, options) = (
         file.path(),
         &ReadOptions {
@@ -38,8 +49,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         ..TrainingChoices::default()
     };
     if let Ok((schema, examples)) = read_training(&source, &choices) {
-        // What a reader hands over, the library must accept as rows.
-        examples.features.borrowed().unwrap();
+        // What a parser hands over, the library must accept as rows.
+        assert!(examples.features.borrowed().is_ok() || examples.features.is_paged());
+        let _ = examples.dataset(&schema.target);
+        let output = Output::replacing("/dev/null".as_ref(), &[]).unwrap();
+        let _ = convert(&source, Encoding::Learn(&choices), &output);
         if let Ok(mut reader) = FeatureReader::open(path, options, &schema.input) {
             while let Ok(Some(_)) = reader.next_batch() {}
         }

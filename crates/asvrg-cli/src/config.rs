@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use asvrg::{Dataset, FmConfig, LinearConfig, MlpConfig, Monitor, Options, Report};
-use asvrg_io::{Model, Schema, require_memory};
+use asvrg_io::{Features, Model, Schema, require_memory};
 
 pub enum Config {
     Mlp(MlpConfig),
@@ -41,7 +41,12 @@ impl Config {
     }
 
     /// Refuses a fit that would run out of memory, by an estimate that errs on the high side.
-    pub fn require_memory(&self, schema: &Schema, rows: usize, options: &Options) -> Result<()> {
+    pub fn require_memory(
+        &self,
+        schema: &Schema,
+        rows: &Features,
+        options: &Options,
+    ) -> Result<()> {
         /// The parameters, their snapshot and gradient, the best so far, and the copies to save.
         const SHARED_VECTORS: f64 = 8.0;
         /// A worker's view of the parameters, and its gradient.
@@ -67,8 +72,12 @@ impl Config {
         // On sparse rows a worker touches only its rows' columns, and keeps just its gradient.
         let per_worker = if schema.input.sparse { 0.5 } else { 1.0 } * VECTORS_PER_WORKER;
         let vectors = SHARED_VECTORS + per_worker * threads as f64;
-        // Each row has a score and a derivative for each output.
-        let bytes = parameters * bytes_each * vectors + 16.0 * rows as f64 * outputs;
+        let per_row = match self {
+            Self::Mlp(_) | Self::Fm(_) if rows.is_paged() => 8.0,
+            // A score and a derivative for each output.
+            _ => 16.0 * outputs,
+        };
+        let bytes = parameters * bytes_each * vectors + per_row * rows.rows() as f64;
         require_memory(bytes as usize).with_context(|| {
             format!("cannot train {parameters} weights for {features} features; use fewer features, a smaller model or fewer --threads")
         })

@@ -18,8 +18,8 @@ use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 
 use commands::{
-    completions::Completions, eval::Eval, export::Export, inspect::Inspect, predict::Predict,
-    recommend::Recommend, speedup::Speedup, theory::Theory, train::Train,
+    completions::Completions, convert::Convert, eval::Eval, export::Export, inspect::Inspect,
+    predict::Predict, recommend::Recommend, speedup::Speedup, theory::Theory, train::Train,
 };
 
 /// Trains neural networks, linear models and factorization machines on all cores by asynchronous SVRG.
@@ -30,6 +30,7 @@ enum Command {
     Predict(Predict),
     Eval(Eval),
     Recommend(Recommend),
+    Convert(Box<Convert>),
     Inspect(Inspect),
     Export(Export),
     Speedup(Box<Speedup>),
@@ -45,6 +46,7 @@ impl Command {
             Self::Predict(predict) => predict.run(),
             Self::Eval(eval) => eval.run(),
             Self::Recommend(recommend) => recommend.run(),
+            Self::Convert(convert) => convert.run(),
             Self::Inspect(inspect) => inspect.run(),
             Self::Export(export) => export.run(),
             Self::Speedup(speedup) => speedup.run(),
@@ -58,6 +60,7 @@ impl Command {
 ///
 /// The process should do nothing else: this installs signal handlers, and exits on bad usage.
 pub fn run(arguments: Vec<OsString>) -> u8 {
+    asvrg_io::share_one_heap_under_a_limit();
     console::remember_command_line(&arguments);
     let outcome = Command::parse_from([OsString::from("asvrg")].into_iter().chain(arguments)).run();
     if let Err(error) = &outcome {

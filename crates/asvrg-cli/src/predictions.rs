@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use anyhow::{Context, Result};
+use anyhow::{Error, Result};
 use asvrg::Loss;
-use asvrg_io::{Features, ModelFile, Target, Task, require_memory};
+use asvrg_io::{Features, ModelFile, Target, Task};
 
 /// For each row: a probability for every class, or a probability, value or rate for every target.
 /// A model that has no probabilities gives scores in their place.
@@ -17,19 +17,35 @@ pub struct Predictions {
 }
 
 impl Predictions {
-    pub fn new(file: &ModelFile, features: &Features, threads: Option<usize>) -> Result<Self> {
-        require_memory(
-            features
-                .rows()
-                .saturating_mul(file.model.outputs())
-                .saturating_mul(size_of::<f64>()),
-        )
-        .context("cannot hold the predictions")?;
-        let values = file
-            .model
-            .predict(features.borrowed()?, threads)
-            .map_err(|cause| features.blame(cause))?;
-        Ok(Self::from_outputs(file, values))
+    /// A few megabytes at a time, however many rows and outputs there are.
+    pub fn in_batches(
+        file: &ModelFile,
+        features: &Features,
+        threads: Option<usize>,
+    ) -> impl Iterator<Item = Result<Self>> {
+        const BATCH_VALUES: usize = 1 << 17;
+        /// Enough for many threads to share.
+        const LEAST_ROWS: usize = 256;
+        let (rows, step) = (
+            features.rows(),
+            LEAST_ROWS.max(BATCH_VALUES / file.model.outputs()),
+        );
+        (0..rows).step_by(step).map(move |top| {
+            let batch = features.borrowed_rows(top..rows.min(top + step))?;
+            let values = file
+                .model
+                .predict(batch, threads)
+                .map_err(|cause| match top {
+                    0 => features.blame(cause).into(),
+                    _ => Error::from(features.blame(cause))
+                        .context(format!("counting after row {top}")),
+                })?;
+            Ok(Self::from_outputs(file, values))
+        })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.values.len() / self.width
     }
 
     /// From `values` as the library predicts them.
@@ -102,10 +118,12 @@ pub fn header(
 pub struct Sheet<'a>(csv::Writer<&'a mut dyn Write>);
 
 impl<'a> Sheet<'a> {
-    pub fn new(out: &'a mut dyn Write, header: &[impl AsRef<[u8]>]) -> io::Result<Self> {
-        let mut writer = csv::Writer::from_writer(out);
-        writer.write_record(header).map_err(into_io_error)?;
-        Ok(Self(writer))
+    pub fn new(out: &'a mut dyn Write) -> Self {
+        Self(csv::Writer::from_writer(out))
+    }
+
+    pub fn header(&mut self, names: &[impl AsRef<[u8]>]) -> io::Result<()> {
+        self.0.write_record(names).map_err(into_io_error)
     }
 
     pub fn row<'t>(

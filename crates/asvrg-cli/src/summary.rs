@@ -1,6 +1,22 @@
-//! A schema in a few lines, for `train` and `inspect`.
+//! A schema in a few lines, for `train`, `convert` and `inspect`.
 
-use asvrg_io::{Input, Role, Target, Task, counted, listed};
+use asvrg_io::{Input, Role, Schema, Target, Task, counted, listed};
+
+use crate::console;
+
+/// Says what the data was taken for.
+pub fn announce(Schema { input, target }: &Schema, rows: usize, is_weighted: bool) {
+    let (rows, weighted) = (
+        counted(rows, "row"),
+        if is_weighted { ", weighted" } else { "" },
+    );
+    let mut lines = vec![("data", format!("{rows}, {}{weighted}", features(input)))];
+    lines.extend(columns(input));
+    lines.push(("task", format!("{} (--task overrides)", task(target))));
+    for (heading, line) in lines {
+        console::note(format_args!("{heading:<12}{line}"));
+    }
+}
 
 /// The columns by kind, each line with its heading.
 pub fn columns(input: &Input) -> Vec<(&'static str, String)> {

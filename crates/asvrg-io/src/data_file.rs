@@ -2,18 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::archive::{self, Archive};
 use crate::array::{Array, ArrayReader, idx, npy};
+use crate::converted::{self, Converted};
 use crate::error::{Error, Result};
 use crate::notes::Notes;
 use crate::options::{ReadOptions, TextFormat};
+use crate::schema::{Input, Role};
 use crate::source::Source;
 use crate::sparse::SparseRows;
 use crate::sparse::libsvm::{Libsvm, LibsvmReader, is_libsvm};
-use crate::sparse::npz::{Unzipped, unzip};
-use crate::table::Table;
+use crate::sparse::npz::{NpzReader, is_sparse_matrix};
 use crate::table::csv::CsvReader;
+use crate::table::number::is_number;
 use crate::table::parquet::ParquetReader;
-use crate::text::{BLOCK_BYTES, Blocks};
+use crate::table::{Table, ends_with_totals};
+use crate::text::Blocks;
+
+const TOTALS: &str = "left out the last row, which holds totals";
 
 /// Rows of a file, before their columns have been given a meaning. There is at least one.
 pub(crate) enum Data {
@@ -21,6 +27,8 @@ pub(crate) enum Data {
     Sparse(SparseRows),
     Libsvm(Libsvm),
     Table(Table),
+    /// A whole file whose columns have their meaning already.
+    Converted(Box<Converted>),
 }
 
 impl Data {
@@ -29,16 +37,37 @@ impl Data {
             Self::Array(array) => array.rows(),
             Self::Sparse(rows) | Self::Libsvm(Libsvm { rows, .. }) => rows.rows(),
             Self::Table(table) => table.rows(),
+            Self::Converted(file) => file.examples.features.rows(),
         }
     }
 
-    /// Keeps the rows whose flag is set.
-    pub(crate) fn retain_rows(&mut self, keep: &[bool]) {
+    pub(crate) fn as_table(&self) -> Option<&Table> {
         match self {
-            Self::Array(array) => array.retain_rows(keep),
+            Self::Table(table) => Some(table),
+            _ => None,
+        }
+    }
+
+    /// Keeps the rows whose flag is set. They come from `path`.
+    pub(crate) fn retain_rows(&mut self, keep: &[bool], path: &Path) -> Result<()> {
+        match self {
+            _ if !keep.contains(&false) => {}
+            Self::Array(array) => {
+                (array.retain_rows(keep)).map_err(|cause| Error::read(path, cause))?
+            }
             Self::Sparse(rows) | Self::Libsvm(Libsvm { rows, .. }) => rows.retain_rows(keep),
             Self::Table(table) => table.retain_rows(keep),
+            // Each of its rows has a target.
+            Self::Converted(_) => {}
         }
+        Ok(())
+    }
+
+    fn keep_first(&mut self, rows: usize, path: &Path) -> Result<()> {
+        self.retain_rows(
+            &Vec::from_iter((0..self.rows()).map(|row| row < rows)),
+            path,
+        )
     }
 }
 
@@ -53,14 +82,64 @@ pub(crate) struct Expected<'a> {
     pub text_columns: Vec<usize>,
     /// Whether the training file was sparse.
     pub libsvm: bool,
+    /// Whether a row of empty cells counts, as it does where each row is owed a prediction.
+    pub every_row: bool,
+    /// Whether an earlier pass over the file has found decimal commas.
+    pub decimal_commas: bool,
+}
+
+impl<'a> Expected<'a> {
+    /// A column given by number says nothing about a header.
+    pub(crate) fn names(names: &'a [String]) -> Self {
+        let names = names.iter().map(String::as_str);
+        Self {
+            names: names.filter(|name| !is_number(name)).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// For a file like the one that gave this `input`.
+    pub(crate) fn like(input: &'a Input) -> Self {
+        let no_header = !input.header && !input.columns.is_empty();
+        let names = input.feature_columns().map(|(column, _)| &*column.name);
+        let has_text = |&column: &usize| {
+            no_header && matches!(input.columns[column].role, Role::Category { .. })
+        };
+        Self {
+            names: names.filter(|_| input.header).collect(),
+            no_header,
+            text_columns: (0..input.columns.len()).filter(has_text).collect(),
+            libsvm: input.sparse && input.columns.is_empty(),
+            ..Self::default()
+        }
+    }
+}
+
+/// An input with any zip archive around it taken off.
+pub(crate) enum Opened {
+    Stream(Source),
+    SparseMatrix(Archive),
+}
+
+impl Opened {
+    pub(crate) fn new(mut source: Source, path: &Path) -> Result<Self> {
+        if !source.signature().starts_with(archive::SIGNATURE) {
+            return Ok(Self::Stream(source));
+        }
+        match Archive::new(source.rest(path)?, path)? {
+            archive if is_sparse_matrix(&archive) => Ok(Self::SparseMatrix(archive)),
+            archive => archive.into_single().map(Self::Stream),
+        }
+    }
 }
 
 enum Format {
-    Array(ArrayReader<Source>),
-    Npz(Option<SparseRows>),
+    Array(ArrayReader),
+    Npz(Box<NpzReader>),
     Libsvm(LibsvmReader),
     Csv(CsvReader),
     Parquet(ParquetReader),
+    Converted(Option<Box<Converted>>),
 }
 
 /// An open file of any format.
@@ -68,6 +147,8 @@ pub(crate) struct DataFile {
     path: PathBuf,
     format: Format,
     threads: usize,
+    rows_read: usize,
+    most_rows: usize,
     pub notes: Notes,
 }
 
@@ -77,40 +158,29 @@ impl DataFile {
         options: &ReadOptions,
         expected: &Expected<'_>,
     ) -> Result<Self> {
-        let mut source = Source::open(path)?;
+        Self::new(Source::open(path)?, path, options, expected)
+    }
+
+    /// `path` is what messages call the `source`.
+    pub(crate) fn new(
+        source: Source,
+        path: &Path,
+        options: &ReadOptions,
+        expected: &Expected<'_>,
+    ) -> Result<Self> {
         let mut notes = Notes::default();
-        let file = |format, notes| {
-            Ok(Self {
-                path: path.into(),
-                format,
-                threads: options.threads(),
-                notes,
-            })
+        let format = match Opened::new(source, path)? {
+            Opened::SparseMatrix(archive) => Format::Npz(NpzReader::new(archive)?.into()),
+            Opened::Stream(source) => open_stream(source, path, options, expected, &mut notes)?,
         };
-        if let [b'P', b'K', 3, 4, ..] = source.signature() {
-            source = match unzip(source.into_bytes(path)?, path)? {
-                Unzipped::Sparse(rows) => return file(Format::Npz(Some(rows)), notes),
-                Unzipped::Single(source) => source,
-            };
-        }
-        let header = match source.signature() {
-            start if start.starts_with(npy::SIGNATURE) => npy::read_header(&mut source, path)?,
-            start if idx::has_signature(start) => idx::read_header(&mut source, path)?,
-            [b'P', b'A', b'R', b'1', 0x15, ..] => {
-                let reader = ParquetReader::new(source.into_bytes(path)?, path, options)?;
-                return file(Format::Parquet(reader), notes);
-            }
-            _ => {
-                return file(
-                    open_text(source, path, options, expected, &mut notes)?,
-                    notes,
-                );
-            }
-        };
-        file(
-            Format::Array(ArrayReader::new(source, header, path)?),
+        Ok(Self {
+            path: path.into(),
+            format,
+            threads: options.threads(),
+            rows_read: 0,
+            most_rows: usize::MAX,
             notes,
-        )
+        })
     }
 
     /// Whether the file holds bytes in three or more dimensions.
@@ -118,25 +188,41 @@ impl DataFile {
         matches!(&self.format, Format::Array(reader) if reader.is_image())
     }
 
+    pub(crate) fn is_csv(&self) -> bool {
+        matches!(self.format, Format::Csv(_))
+    }
+
+    /// Makes the reading end after so many `rows`, as an earlier pass has found totals there.
+    pub(crate) fn stop_before_totals(&mut self, rows: usize) {
+        self.most_rows = rows;
+        self.notes.remark(TOTALS);
+    }
+
     /// All the rows, to learn from or to score.
     pub(crate) fn read_all(&mut self) -> Result<Data> {
-        let mut data = self.read(None)?.ok_or_else(|| self.no_rows())?;
-        if let (Data::Table(table), Format::Csv(_)) = (&mut data, &self.format)
-            && table.drop_totals()
+        let mut data = self.read(usize::MAX)?.ok_or_else(|| self.no_rows())?;
+        if let Some(table) = data.as_table().filter(|_| self.is_csv())
+            && ends_with_totals(table, &|visit| {
+                visit(table);
+                Ok(())
+            })?
         {
-            self.notes
-                .remark("left out the last row, which holds totals");
+            data.keep_first(data.rows() - 1, &self.path)?;
+            self.notes.remark(TOTALS);
         }
         Ok(data)
     }
 
-    /// The next few megabytes of rows. `None` at the end.
+    /// The next few megabytes of rows. `None` at the end, unless the file has no rows at all.
     pub(crate) fn read_batch(&mut self) -> Result<Option<Data>> {
-        const BLOCKS_PER_THREAD: usize = 4;
-        self.read(Some(self.threads.saturating_mul(BLOCKS_PER_THREAD)))
+        const BYTES_PER_THREAD: usize = 1 << 20;
+        match self.read(self.threads.saturating_mul(BYTES_PER_THREAD))? {
+            None if self.rows_read == 0 => Err(self.no_rows()),
+            batch => Ok(batch),
+        }
     }
 
-    pub(crate) fn no_rows(&self) -> Error {
+    fn no_rows(&self) -> Error {
         let problem = match self.format {
             Format::Csv(_) => "the file has a header but no rows (--header overrides)",
             _ => "the file has no rows",
@@ -144,27 +230,54 @@ impl DataFile {
         Error::content(&self.path, problem)
     }
 
-    fn read(&mut self, batch: Option<usize>) -> Result<Option<Data>> {
-        let (blocks, threads) = (batch.unwrap_or(usize::MAX), self.threads);
+    /// The rows of about so many `bytes`.
+    fn read(&mut self, bytes: usize) -> Result<Option<Data>> {
+        let threads = self.threads;
         loop {
             let data = match &mut self.format {
-                Format::Array(reader) => reader
-                    .read(blocks.saturating_mul(BLOCK_BYTES))?
-                    .map(Data::Array),
-                Format::Npz(rows) => rows.take().map(Data::Sparse),
-                Format::Libsvm(reader) => reader.read(blocks, threads)?.map(Data::Libsvm),
+                Format::Array(reader) => reader.read(bytes)?.map(Data::Array),
+                Format::Npz(reader) => reader.read(bytes)?.map(Data::Sparse),
+                Format::Libsvm(reader) => reader.read(bytes, threads)?.map(Data::Libsvm),
                 Format::Csv(reader) => reader
-                    .read(blocks, threads, &mut self.notes)?
+                    .read(bytes, threads, &mut self.notes)?
                     .map(Data::Table),
-                Format::Parquet(reader) => reader
-                    .read(batch.map_or(usize::MAX, |_| 1), threads)?
-                    .map(Data::Table),
+                Format::Parquet(reader) => reader.read(bytes, threads)?.map(Data::Table),
+                Format::Converted(file) => file.take().map(Data::Converted),
             };
-            if data.as_ref().is_none_or(|data| data.rows() > 0) {
-                return Ok(data);
+            let Some(mut data) = data else {
+                return Ok(None);
+            };
+            if data.rows() > self.most_rows - self.rows_read {
+                data.keep_first(self.most_rows - self.rows_read, &self.path)?;
+            }
+            self.rows_read += data.rows();
+            if data.rows() > 0 {
+                return Ok(Some(data));
             }
         }
     }
+}
+
+fn open_stream(
+    mut source: Source,
+    path: &Path,
+    options: &ReadOptions,
+    expected: &Expected<'_>,
+    notes: &mut Notes,
+) -> Result<Format> {
+    let header = match source.signature() {
+        start if start.starts_with(npy::SIGNATURE) => npy::read_header(&mut source, path)?,
+        start if idx::has_signature(start) => idx::read_header(&mut source, path)?,
+        start if start.starts_with(converted::SIGNATURE) => {
+            let file = Converted::open(source.rest(path)?, path, options.threads())?;
+            return Ok(Format::Converted(Some(file.into())));
+        }
+        [b'P', b'A', b'R', b'1', 0x15, ..] => {
+            return ParquetReader::new(source.rest(path)?, path, options).map(Format::Parquet);
+        }
+        _ => return open_text(source, path, options, expected, notes),
+    };
+    ArrayReader::new(source, header, path).map(Format::Array)
 }
 
 fn open_text(

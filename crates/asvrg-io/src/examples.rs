@@ -1,11 +1,14 @@
-//! Data in memory, in the form that the library borrows.
+//! Data in memory or in a mapped file, in the form that the library borrows.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use asvrg::{Csr, Dataset, Matrix, Rows, Targets};
 
 use crate::array::{Array, Values};
+use crate::buffer::Buffer;
 use crate::error::{Error, Result};
+use crate::limits::is_large;
 use crate::options::ReadOptions;
 use crate::schema::{Target, Task};
 use crate::sparse::SparseRows;
@@ -39,6 +42,7 @@ pub struct Features {
     storage: Storage,
     /// Applied to dense rows as they are read, so that bytes stay bytes.
     scale: f64,
+    is_paged: bool,
 }
 
 impl Features {
@@ -47,14 +51,36 @@ impl Features {
             && scale != 1.0
         {
             rows.values
+                .to_mut()
                 .iter_mut()
                 .for_each(|value| *value = (f64::from(*value) * scale) as f32);
         }
+        let is_paged = matches!(&storage, Storage::Dense(Array { values, .. })
+            if values.is_mapped() && is_large(values.as_bytes().len()));
+        Self {
+            is_paged,
+            ..Self::converted(path, storage, scale)
+        }
+    }
+
+    /// The rows of a converted file. Sparse ones have been scaled.
+    pub(crate) fn converted(path: &Path, storage: Storage, scale: f64) -> Self {
         Self {
             path: path.into(),
             storage,
             scale,
+            is_paged: true,
         }
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether the rows are in a file that may not fit in memory. They are then best read in long
+    /// stretches, and little should be kept for each.
+    pub fn is_paged(&self) -> bool {
+        self.is_paged
     }
 
     /// The number of rows.
@@ -80,15 +106,27 @@ impl Features {
     /// # Errors
     /// If the library refuses them.
     pub fn borrowed(&self) -> Result<Rows<'_>> {
+        self.borrowed_rows(0..self.rows())
+    }
+
+    /// Some of the scaled rows, without a copy.
+    ///
+    /// # Errors
+    /// If the library refuses them.
+    ///
+    /// # Panics
+    /// If `range` reaches past the last row.
+    pub fn borrowed_rows(&self, range: Range<usize>) -> Result<Rows<'_>> {
         match &self.storage {
             Storage::Dense(Array { values, columns }) => match values {
-                Values::U8(values) => Matrix::new(values.as_slice(), *columns),
-                Values::F32(values) => Matrix::new(values.as_slice(), *columns),
-                Values::F64(values) => Matrix::new(values.as_slice(), *columns),
+                Values::U8(values) => Matrix::new(&values[..], *columns),
+                Values::F32(values) => Matrix::new(&values[..], *columns),
+                Values::F64(values) => Matrix::new(&values[..], *columns),
             }
-            .map(|matrix| Rows::Dense(matrix.scaled(self.scale))),
+            .map(|matrix| Rows::Dense(matrix.slice_rows(range).scaled(self.scale))),
             Storage::Sparse(rows) => {
-                Csr::new(&rows.offsets, &rows.indices, &rows.values, rows.columns).map(Rows::Sparse)
+                let offsets = &rows.offsets[range.start..=range.end];
+                Csr::new(offsets, &rows.indices, &rows.values, rows.columns).map(Rows::Sparse)
             }
         }
         .map_err(|cause| self.blame(cause))
@@ -107,9 +145,9 @@ impl Features {
 #[derive(Clone, Debug, PartialEq)]
 pub enum TargetValues {
     /// Positions in [`Target::classes`].
-    Classes(Vec<u32>),
+    Classes(Buffer<u32>),
     /// One number for each of [`Target::names`].
-    Numbers(Vec<f64>),
+    Numbers(Buffer<f64>),
 }
 
 /// Rows of model input with their targets.
@@ -120,7 +158,7 @@ pub struct Examples {
     /// What should be predicted from it.
     pub targets: TargetValues,
     /// One for each row.
-    pub weights: Option<Vec<f64>>,
+    pub weights: Option<Buffer<f64>>,
     /// Rows left out because training never saw their class.
     pub unseen: usize,
     /// What the user should hear about the way that the file was read.
@@ -145,7 +183,10 @@ impl Examples {
             (TargetValues::Numbers(values), Task::Poisson) => Targets::Counts { values, outputs },
             (TargetValues::Numbers(values), _) => Targets::Values { values, outputs },
         };
-        let dataset = Dataset::new(self.features.borrowed()?, targets);
+        let mut dataset = Dataset::new(self.features.borrowed()?, targets);
+        if self.features.is_paged {
+            dataset = dataset.map(Dataset::in_blocks);
+        }
         match &self.weights {
             Some(weights) => dataset.and_then(|dataset| dataset.with_weights(weights)),
             None => dataset,

@@ -3,9 +3,15 @@
 //! [`read_training`] reads CSV, Parquet, LIBSVM, NPY, NPZ or IDX, compressed or not, and settles a
 //! [`Schema`]: what the columns mean. The schema is saved in the [`ModelFile`], and every later
 //! file is read through it with [`read_examples`] or a [`FeatureReader`].
+//!
+//! For data that is larger than memory, [`convert()`] writes a file that all of these map.
 
+mod archive;
 mod array;
+mod buffer;
 mod checkpoint;
+mod convert;
+mod converted;
 mod data_file;
 mod encoder;
 mod error;
@@ -13,9 +19,11 @@ mod examples;
 mod labels;
 mod limits;
 mod lineup;
+mod mapping;
 mod matching;
 mod model;
 mod model_file;
+mod named;
 mod notes;
 mod onnx;
 mod options;
@@ -31,10 +39,13 @@ mod threads;
 mod training;
 
 pub use array::{Array, Values};
+pub use buffer::Buffer;
 pub use checkpoint::Fingerprint;
+pub use convert::{Conversion, Encoding, convert};
 pub use error::{Error, Result, counted, listed};
 pub use examples::{DataSource, Examples, Features, Storage, TargetValues};
 pub use limits::require_memory;
+pub use mapping::share_one_heap_under_a_limit;
 pub use matching::{FeatureReader, read_examples};
 pub use model::{Model, ModelKind};
 pub use model_file::ModelFile;

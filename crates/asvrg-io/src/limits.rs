@@ -40,6 +40,19 @@ pub fn require_memory(bytes: usize) -> io::Result<()> {
     ))
 }
 
+/// Whether so many bytes of a mapped file might not stay in memory beside a fit. It does not go by
+/// what is free just now, so that the same command makes the same choice.
+pub(crate) fn is_large(bytes: usize) -> bool {
+    const SURELY: usize = 1 << 30;
+    let mut system = System::new();
+    system.refresh_memory();
+    let in_container = (system.total_memory() > 0).then(|| system.cgroup_limits());
+    let memory = in_container
+        .flatten()
+        .map_or(system.total_memory(), |limits| limits.total_memory);
+    bytes >= SURELY || bytes as u64 > memory / 4 || !has_address_space(bytes)
+}
+
 /// Pages that are never touched cost nothing, so this tries `ulimit -v` alone.
 pub(crate) fn has_address_space(bytes: usize) -> bool {
     std::hint::black_box(&mut Vec::<u8>::new())
@@ -78,5 +91,7 @@ pub(crate) fn reserve_exact<T>(values: &mut Vec<T>, more: usize) -> io::Result<(
 /// `vec![T::default(); len]`, if there is memory for it.
 pub(crate) fn zeros<T: Clone + Default>(len: usize) -> io::Result<Vec<T>> {
     require_memory(len.saturating_mul(size_of::<T>()))?;
-    Ok(vec![T::default(); len])
+    let mut values = vec![T::default(); len];
+    crate::mapping::prefer_huge_pages(&mut values);
+    Ok(values)
 }

@@ -96,7 +96,7 @@ impl<'a> Lineup<'a> {
     }
 }
 
-fn feature_positions(input: &Input) -> Vec<usize> {
+pub(crate) fn feature_positions(input: &Input) -> Vec<usize> {
     (0..input.columns.len())
         .filter(|&column| input.columns[column].role.is_feature())
         .collect()

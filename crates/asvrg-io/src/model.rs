@@ -31,9 +31,12 @@ impl ModelKind {
         }
     }
 
-    /// A linear model for sparse files, and a network for tables and dense arrays.
+    /// A linear model for sparse files, and a network for tables and dense arrays. Rows that were
+    /// converted for matrix factorization get that.
     pub fn default_for(input: &Input) -> Self {
-        if input.sparse && input.columns.is_empty() {
+        if input.pair.is_some() {
+            Self::Mf
+        } else if input.sparse && input.columns.is_empty() {
             Self::Linear
         } else {
             Self::Mlp

@@ -39,6 +39,15 @@ impl Notes {
         }
     }
 
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.remarks.extend(other.remarks);
+        for (event, (times, columns)) in other.counts {
+            let known = self.counts.entry(event).or_default();
+            known.0 += times;
+            known.1.extend(columns);
+        }
+    }
+
     /// One line for each note.
     pub(crate) fn lines(&self, path: &Path) -> Vec<String> {
         let counts = self.counts.iter().map(|(event, (times, columns))| {

@@ -125,8 +125,21 @@ impl Output {
     /// # Errors
     /// If `fill` or the system fails. An earlier file is then as it was.
     pub fn write(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<PathBuf> {
-        self.try_write(fill)
-            .map_err(|cause| Error::write(&self.path, cause))
+        self.try_write(fill).map_err(|cause| self.blame(cause))
+    }
+
+    /// Names this output in a failure, unless that carries an error which names its own file.
+    pub(crate) fn blame(&self, cause: io::Error) -> Error {
+        (cause.downcast()).unwrap_or_else(|cause| Error::write(&self.path, cause))
+    }
+
+    /// A file without a name, on the disk that has room for the output.
+    pub(crate) fn scratch_file(&self) -> io::Result<File> {
+        match &self.mode {
+            Mode::Replace(file) => tempfile::tempfile_in(file.with_file_name(".")),
+            Mode::Number => tempfile::tempfile_in(self.path.with_file_name(".")),
+            Mode::Stream => tempfile::tempfile(),
+        }
     }
 
     fn try_write(

@@ -73,7 +73,11 @@ impl<'a> Recommender<'a> {
         let (input, user) = (&self.file.schema.input, canonical(self.user));
         let mut reader = FeatureReader::open(ratings, options, input)?;
         // Ids are compared as text, because the user may be new to the model.
-        while let Some(Data::Table(table)) = reader.next_data()? {
+        while let Some(data) = reader.next_data()? {
+            let Data::Table(table) = data else {
+                let problem = "ids cannot be read from a converted file; give the original one";
+                return Err(Error::content(ratings, problem));
+            };
             let columns = Lineup::new(&table, input, &[])?.features()?;
             let pairs = table
                 .cells(columns[self.users.rank])

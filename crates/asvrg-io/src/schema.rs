@@ -1,13 +1,16 @@
 //! What a model's inputs and outputs mean. These types are stored in the model file, so their
 //! serialised names are part of its format.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use asvrg::Loss;
 use serde::{Deserialize, Serialize};
 
+use crate::limits::MOST_FEATURES;
 use crate::table::date::DateSpelling;
 use crate::table::number::parse_number;
+use crate::target::key;
 
 /// All that training settled about the data.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -116,7 +119,8 @@ impl Input {
             .feature_columns()
             .last()
             .map_or(0, |(_, features)| features.end);
-        (self.columns.is_empty() || (width == self.features && self.scale == 1.0))
+        (1..=MOST_FEATURES).contains(&self.features)
+            && (self.columns.is_empty() || (width == self.features && self.scale == 1.0))
             && self.columns.iter().all(is_sorted)
             && self.index_base.is_none_or(|base| base <= 1)
             && self.pair.is_none_or(|Pair { user, item }| {
@@ -190,7 +194,7 @@ impl Role {
 /// A number x becomes the feature (x − `offset`)·`scale`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Numeric {
-    /// The training mean, which stands in for a missing cell.
+    /// The training mean or, beside gross outliers, the median. It stands in for a missing cell.
     pub mean: f64,
     /// The mean again, or 0 for a model without an intercept.
     pub offset: f64,
@@ -198,10 +202,14 @@ pub struct Numeric {
     pub scale: f64,
     /// Whether a second feature follows, which is 1 where the cell is missing.
     pub flag: bool,
+    /// How training wrote the numbers, and so later files must: with `%` or a currency sign, or
+    /// plainly, which is `1`. `None` if that is not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<char>,
 }
 
 impl Numeric {
-    fn width(&self) -> usize {
+    pub(crate) fn width(&self) -> usize {
         1 + usize::from(self.flag)
     }
 }
@@ -265,12 +273,11 @@ impl Target {
         loss_suits && outputs == self.outputs()
     }
 
-    /// The classes as numbers, if all are. `1`, `+1` and `1.0` are then the same class.
+    /// The classes as numbers, if each is another one. `1`, `+1` and `1.0` are then the same class.
     pub(crate) fn numeric_classes(&self) -> Option<Vec<f64>> {
-        self.classes
-            .iter()
-            .map(|label| parse_number(label))
-            .collect()
+        let mut seen = HashSet::new();
+        let number = |label: &String| parse_number(label).filter(|&y| seen.insert(key(y)));
+        self.classes.iter().map(number).collect()
     }
 }
 

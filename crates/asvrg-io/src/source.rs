@@ -1,11 +1,14 @@
 //! The bytes of a file or of standard input, decompressed whatever the file is called.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Cursor, Read, Seek};
 use std::path::Path;
+
+use bytes::Bytes;
 
 use crate::error::{Error, Result};
 use crate::limits::reserve;
+use crate::mapping::map_file;
 
 /// Enough for the longest signature that we recognise.
 const SIGNATURE_BYTES: u64 = 10;
@@ -15,7 +18,13 @@ pub(crate) fn is_standard_input(path: &Path) -> bool {
 }
 
 /// A stream whose first bytes can be looked at before it is read.
-pub(crate) struct Source(io::Chain<Cursor<Vec<u8>>, Box<dyn Read + Send>>);
+pub(crate) struct Source {
+    stream: io::Chain<Cursor<Vec<u8>>, Box<dyn Read + Send>>,
+    /// The regular file that the stream is, unless it is a pipe or comes out of a decompressor.
+    file: Option<File>,
+    map: Option<Bytes>,
+    position: usize,
+}
 
 impl Source {
     pub(crate) fn open(path: &Path) -> Result<Self> {
@@ -23,7 +32,7 @@ impl Source {
             if is_standard_input(path) {
                 Self::new(io::stdin())
             } else {
-                Self::new(File::open(path)?)
+                Self::of_file(File::open(path)?)
             }
         };
         open()
@@ -37,12 +46,35 @@ impl Source {
             .by_ref()
             .take(SIGNATURE_BYTES)
             .read_to_end(&mut signature)?;
-        Ok(Self(Cursor::new(signature).chain(Box::new(stream))))
+        Ok(Self {
+            stream: Cursor::new(signature).chain(Box::new(stream)),
+            file: None,
+            map: None,
+            position: 0,
+        })
+    }
+
+    /// The bytes of a file as they stand, from where it has been read to.
+    pub(crate) fn of_file(mut file: File) -> io::Result<Self> {
+        let is_whole = file.metadata()?.is_file() && file.stream_position()? == 0;
+        Ok(Self {
+            file: is_whole.then(|| file.try_clone()).transpose()?,
+            ..Self::new(file)?
+        })
+    }
+
+    /// Whether [`Self::rest`] maps the stream, and so needs no memory.
+    pub(crate) fn is_file(&self) -> bool {
+        self.file.is_some()
+    }
+
+    pub(crate) fn into_file(mut self) -> std::result::Result<File, Box<Self>> {
+        self.file.take().ok_or_else(|| self.into())
     }
 
     /// The first bytes of the stream.
     pub(crate) fn signature(&self) -> &[u8] {
-        self.0.get_ref().0.get_ref()
+        self.stream.get_ref().0.get_ref()
     }
 
     /// Every decoder goes on through joined streams, which parallel compressors write.
@@ -63,8 +95,15 @@ impl Source {
     }
 
     /// Everything that has not been read yet.
-    pub(crate) fn into_bytes(self, path: &Path) -> Result<Vec<u8>> {
-        read_all(self).map_err(|cause| Error::read(path, cause))
+    pub(crate) fn rest(&mut self, path: &Path) -> Result<Bytes> {
+        let unreadable = |cause| Error::read(path, cause);
+        if let (Some(file), None) = (&self.file, &self.map) {
+            self.map = Some(map_file(file).map_err(unreadable)?);
+        }
+        match &self.map {
+            Some(map) => Ok(map.slice(self.position.min(map.len())..)),
+            None => read_all(self).map(Bytes::from).map_err(unreadable),
+        }
     }
 }
 
@@ -82,6 +121,6 @@ pub(crate) fn read_all(mut stream: impl Read) -> io::Result<Vec<u8>> {
 
 impl Read for Source {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer)
+        (self.stream.read(buffer)).inspect(|read| self.position += read)
     }
 }

@@ -12,7 +12,7 @@ use crate::limits::{MOST_LINE_BYTES, reserve_exact};
 use crate::source::Source;
 
 /// Small enough to stay in cache between being read and being parsed.
-pub(crate) const BLOCK_BYTES: usize = 1 << 18;
+const BLOCK_BYTES: usize = 1 << 18;
 
 /// The blocks of a file. There are none after an error.
 pub(crate) struct Blocks {
@@ -24,6 +24,8 @@ pub(crate) struct Blocks {
     /// The start of a line that the last read cut.
     rest: Vec<u8>,
     returned: Option<String>,
+    /// About how long the next blocks are.
+    pub size: usize,
 }
 
 impl Blocks {
@@ -49,6 +51,7 @@ impl Blocks {
             encoding: transcoded.map(|_| UTF_8).or(given),
             rest: Vec::new(),
             returned: None,
+            size: BLOCK_BYTES,
         })
     }
 
@@ -65,7 +68,7 @@ impl Blocks {
                 return Err(Error::content(&self.path, line_too_long()));
             }
             // Doubling keeps the time for a very long line linear.
-            let wanted = BLOCK_BYTES.max(start).min(MOST_LINE_BYTES / 8);
+            let wanted = self.size.max(start).min(MOST_LINE_BYTES / 8);
             let found = reserve_exact(&mut bytes, wanted)
                 .and_then(|()| stream.take(wanted as u64).read_to_end(&mut bytes))
                 .map_err(|cause| Error::read(&self.path, cause))?;

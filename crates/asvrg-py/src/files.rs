@@ -105,7 +105,7 @@ pub fn load_libsvm(
     };
     Ok((
         to_python(py, examples.features.into_storage())?,
-        labels.into_pyarray(py),
+        labels.into_vec().into_pyarray(py),
     ))
 }
 
@@ -117,7 +117,7 @@ fn to_python(py: Python<'_>, storage: Storage) -> PyResult<Object<'_>> {
             macro_rules! matrix {
                 ($values:ident) => {{
                     let shape = shape($values.len());
-                    shaped(py, $values, shape).map(Bound::into_any)
+                    shaped(py, $values.into_vec(), shape).map(Bound::into_any)
                 }};
             }
             match array.values {
@@ -132,9 +132,9 @@ fn to_python(py: Python<'_>, storage: Storage) -> PyResult<Object<'_>> {
             values,
             columns,
         }) => (
-            offsets.into_pyarray(py),
-            indices.into_pyarray(py),
-            values.into_pyarray(py),
+            offsets.into_vec().into_pyarray(py),
+            indices.into_vec().into_pyarray(py),
+            values.into_vec().into_pyarray(py),
             columns,
         )
             .into_bound_py_any(py),

@@ -1,10 +1,12 @@
 //! The arguments that say what to train on, and the loading of it.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use asvrg_io::{
-    DataSource, Examples, ReadOptions, Schema, Task, TrainingChoices, read_examples, read_training,
+    DataSource, Error, Examples, ReadOptions, Schema, Task, TrainingChoices, read_examples,
+    read_training,
 };
 use clap::Args;
 
@@ -37,12 +39,10 @@ impl LabelledArgs {
     }
 }
 
+/// How the columns become rows and targets.
 #[derive(Args)]
 #[command(next_help_heading = "Data")]
-pub struct DataArgs {
-    #[command(flatten)]
-    train: LabelledArgs,
-
+pub struct EncodingArgs {
     /// What to predict [default: classification for text or at most 20 distinct whole numbers,
     /// multilabel for several columns of 0 and 1, otherwise regression]
     #[arg(long, value_parser = one_of(&Task::ALL, Task::name))]
@@ -68,6 +68,35 @@ pub struct DataArgs {
     /// 1/deviation for each column of a table, otherwise 1]
     #[arg(long, value_name = "FACTOR", value_parser = parse_scale)]
     scale: Option<f64>,
+}
+
+impl EncodingArgs {
+    pub fn weights_file(&self) -> Option<&Path> {
+        self.weights.as_deref()
+    }
+
+    /// These arguments, added to what the model asks for.
+    pub fn choices<'a>(&'a self, for_model: TrainingChoices<'a>) -> TrainingChoices<'a> {
+        TrainingChoices {
+            task: self.task.or(for_model.task),
+            categorical: &self.categorical,
+            ignore: &self.ignore,
+            scale: self.scale,
+            weight_column: self.weight.as_deref(),
+            weights_file: self.weights_file(),
+            ..for_model
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Data")]
+pub struct DataArgs {
+    #[command(flatten)]
+    train: LabelledArgs,
+
+    #[command(flatten)]
+    encoding: EncodingArgs,
 
     /// Rows that decide when to stop and which weights to keep
     #[arg(long, value_name = "DATA")]
@@ -89,7 +118,7 @@ pub struct DataArgs {
     read: ReadArgs,
 }
 
-/// Everything that [`DataArgs`] names, in memory.
+/// Everything that [`DataArgs`] names, in memory or mapped.
 pub struct TrainingData {
     pub schema: Schema,
     pub train: Examples,
@@ -102,7 +131,7 @@ impl DataArgs {
     pub fn paths(&self) -> Vec<&Path> {
         let optional = [
             &self.train.labels,
-            &self.weights,
+            &self.encoding.weights,
             &self.validation,
             &self.validation_labels,
             &self.test,
@@ -119,17 +148,9 @@ impl DataArgs {
     /// Reads every file, so that a bad test file is found before training and not after it.
     pub fn load(&self, model: &ModelArgs, threads: Option<usize>) -> Result<TrainingData> {
         let options = self.read.options(threads);
-        let for_model = model.choices();
-        let choices = TrainingChoices {
-            task: self.task.or(for_model.task),
-            categorical: &self.categorical,
-            ignore: &self.ignore,
-            scale: self.scale,
-            weight_column: self.weight.as_deref(),
-            weights_file: self.weights.as_deref(),
-            ..for_model
-        };
-        let (schema, train) = read_training(&self.train.source(&options), &choices)?;
+        let choices = self.encoding.choices(model.choices());
+        let (schema, train) =
+            read_training(&self.train.source(&options), &choices).map_err(suggest_convert)?;
         let held_out = |path: &Option<PathBuf>, labels: &Option<PathBuf>| {
             let read = |path| {
                 read_examples(
@@ -159,6 +180,15 @@ impl DataArgs {
             validation,
             test,
         })
+    }
+}
+
+fn suggest_convert(error: Error) -> anyhow::Error {
+    match &error {
+        Error::Read { cause, .. } if cause.kind() == ErrorKind::OutOfMemory => {
+            anyhow!("{error}; asvrg convert makes a file that trains without being loaded")
+        }
+        _ => error.into(),
     }
 }
 

@@ -11,13 +11,12 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 pub use checkpoint::CheckpointArgs;
-pub use data::{DataArgs, LabelledArgs, TrainingData};
+pub use data::{DataArgs, EncodingArgs, LabelledArgs, TrainingData};
 pub use fit::FitArgs;
 pub use model::ModelArgs;
 pub use read::ReadArgs;
 
-pub const DATA_HELP: &str =
-    "The rows: CSV, Parquet, LIBSVM, NPY, NPZ or IDX, compressed or not; - is standard input";
+pub const DATA_HELP: &str = "The rows: CSV, Parquet, LIBSVM, NPY, NPZ, IDX or from asvrg convert, compressed or not; - is standard input";
 
 /// Seconds, unless the number ends in `m` or `h`.
 fn parse_duration(text: &str) -> Result<Duration, &'static str> {

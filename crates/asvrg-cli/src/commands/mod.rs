@@ -1,6 +1,7 @@
 //! One module for each command: its arguments, and a `run` method.
 
 pub mod completions;
+pub mod convert;
 pub mod eval;
 pub mod export;
 pub mod inspect;

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Error, Result, ensure};
 use asvrg_io::{FeatureReader, ModelFile, Output, Task, counted};
 use clap::Args;
 
@@ -56,26 +56,24 @@ impl Predict {
             &self.read.options(self.threads),
             &file.schema.input,
         )?;
-        let mut next_batch = || -> Result<_> {
-            let features = reader.next_batch()?;
-            features
-                .map(|rows| Predictions::new(&file, &rows, self.threads))
-                .transpose()
-        };
-
-        // Before the header, so that a file which does not suit the model gets no output at all.
-        let mut batch = next_batch()?;
         let (mut rows, mut refusal) = (0, None);
         let write = |out: &mut dyn Write| {
-            let mut sheet = Sheet::new(out, &header(target, self.proba))?;
-            while let Some(predictions) = batch.take() {
-                sheet.predictions(&predictions, target, self.proba)?;
-                sheet.flush()?;
-                rows += predictions.values.len() / predictions.width;
-                batch = next_batch().map_err(|error| {
-                    refusal = Some(error);
-                    io::Error::other("the input was refused")
-                })?;
+            let mut refuse = |error: Error| {
+                refusal = Some(error);
+                io::Error::other("the input was refused")
+            };
+            let mut sheet = Sheet::new(out);
+            while let Some(features) = reader.next_batch().map_err(|error| refuse(error.into()))? {
+                for predictions in Predictions::in_batches(&file, &features, self.threads) {
+                    let predictions = predictions.map_err(&mut refuse)?;
+                    // Only now, so that a file which does not suit the model gets no output at all.
+                    if rows == 0 {
+                        sheet.header(&header(target, self.proba))?;
+                    }
+                    sheet.predictions(&predictions, target, self.proba)?;
+                    sheet.flush()?;
+                    rows += predictions.rows();
+                }
             }
             Ok(())
         };

@@ -62,7 +62,8 @@ impl Recommend {
         }
         let items = recommender.top(self.top)?;
         console::print(|out| {
-            let mut sheet = Sheet::new(out, &["item", "prediction"])?;
+            let mut sheet = Sheet::new(out);
+            sheet.header(&["item", "prediction"])?;
             items
                 .iter()
                 .try_for_each(|&(item, rating)| sheet.row([item], &[rating]))?;

@@ -96,7 +96,7 @@ impl Speedup {
 
         let data = self.data.load(&self.fit.model, None)?;
         let (_, config) = self.fit.model.config(&data.schema.input)?;
-        config.require_memory(&data.schema, data.train.features.rows(), &plan.options)?;
+        config.require_memory(&data.schema, &data.train.features, &plan.options)?;
         let target = &data.schema.target;
         let train = data.train.dataset(target)?;
         let validation = data

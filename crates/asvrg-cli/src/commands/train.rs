@@ -95,7 +95,7 @@ impl Train {
         // Only to check it while no time has been spent.
         test.as_ref().map(|rows| rows.dataset(target)).transpose()?;
         announce(&schema, &train, kind, &config, &options);
-        config.require_memory(&schema, train.features.rows(), &options)?;
+        config.require_memory(&schema, &train.features, &options)?;
 
         let settings = self.fit.settings(kind, self.threads)?;
         let fingerprint =
@@ -185,18 +185,12 @@ impl Train {
 
 /// Says what was understood, while a misunderstanding is still cheap to interrupt.
 fn announce(
-    Schema { input, target }: &Schema,
+    schema: &Schema,
     train: &Examples,
     kind: ModelKind,
     config: &Config,
     options: &Options,
 ) {
-    let rows = counted(train.features.rows(), "row");
-    let weighted = if train.weights.is_some() {
-        ", weighted"
-    } else {
-        ""
-    };
     let threads = match options.threads {
         _ if options.solver.is_serial() => counted(1, "thread"),
         Some(threads) => counted(threads, "thread"),
@@ -207,20 +201,8 @@ fn announce(
         config.shape(),
         vec![format!("solver {}", options.method()), threads],
     ];
-
-    let mut lines = vec![(
-        "data",
-        format!("{rows}, {}{weighted}", summary::features(input)),
-    )];
-    lines.extend(summary::columns(input));
-    lines.push((
-        "task",
-        format!("{} (--task overrides)", summary::task(target)),
-    ));
-    lines.push(("model", model.concat().join(", ")));
-    for (heading, line) in lines {
-        console::note(format_args!("{heading:<12}{line}"));
-    }
+    summary::announce(schema, train.features.rows(), train.weights.is_some());
+    console::note(format_args!("model       {}", model.concat().join(", ")));
 }
 
 fn in_words(reason: StopReason) -> &'static str {

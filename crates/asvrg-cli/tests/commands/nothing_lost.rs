@@ -117,6 +117,8 @@ fn a_killed_fit_resumes_to_the_same_model_and_only_on_the_same_terms() {
             "not a checkpoint",
         );
 
+        sandbox.assert_refused("inspect state", "this is a checkpoint, not a model");
+
         sandbox.run(&format!("{train} --resume state -o resumed"));
         assert!(sandbox.read("resumed") == sandbox.read("whole"), "{model}");
     }
@@ -134,7 +136,7 @@ fn under_a_memory_limit_large_input_is_refused() {
             "line is longer than the limit",
         ),
         (
-            "yes $(printf %0999d,1 1) | $0 train - --target 2",
+            "yes $(printf %0999d,1 1) | nl -n rz -s x | $0 train - --target 2",
             "more memory",
         ),
     ] {

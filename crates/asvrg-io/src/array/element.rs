@@ -2,9 +2,11 @@
 
 use std::io::{self, Read};
 
+use bytes::Bytes;
 use half::f16;
 
 use super::Values;
+use crate::buffer::Buffer;
 use crate::limits::reserve_exact;
 
 /// Small enough to stay in cache between being read and being converted.
@@ -30,6 +32,28 @@ pub(crate) enum ElementType {
     F16,
     F32,
     F64,
+}
+
+impl ElementType {
+    pub(super) fn bytes(self) -> usize {
+        match self {
+            Self::Bool | Self::U8 | Self::I8 => 1,
+            Self::U16 | Self::I16 | Self::F16 => 2,
+            Self::U32 | Self::I32 | Self::F32 => 4,
+            Self::U64 | Self::I64 | Self::F64 => 8,
+        }
+    }
+
+    /// What makes values of a body without a copy, if it is already in one of our three types.
+    pub(super) fn in_place(self, order: ByteOrder) -> Option<fn(Bytes) -> Values> {
+        let is_native = (order == ByteOrder::Little) == cfg!(target_endian = "little");
+        match self {
+            Self::U8 => Some(|body| Values::U8(Buffer::of_bytes(body))),
+            Self::F32 if is_native => Some(|body| Values::F32(Buffer::of_bytes(body))),
+            Self::F64 if is_native => Some(|body| Values::F64(Buffer::of_bytes(body))),
+            _ => None,
+        }
+    }
 }
 
 /// The elements still to be read from a stream.
@@ -63,7 +87,7 @@ impl<R: Read> Body<R> {
     fn decode<T, const SIZE: usize>(
         mut self,
         from_le_bytes: impl Fn([u8; SIZE]) -> T,
-    ) -> io::Result<Vec<T>> {
+    ) -> io::Result<Buffer<T>> {
         let mut values: Vec<T> = Vec::new();
         let mut block = Vec::with_capacity(BLOCK_BYTES);
         while values.len() < self.count {
@@ -89,6 +113,6 @@ impl<R: Read> Body<R> {
                 break;
             }
         }
-        Ok(values)
+        Ok(values.into())
     }
 }

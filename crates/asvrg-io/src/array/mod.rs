@@ -5,9 +5,10 @@ pub(crate) mod idx;
 pub(crate) mod npy;
 mod reader;
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
+use crate::buffer::Buffer;
 use crate::error::{Error, Result};
 use element::{ByteOrder, ElementType};
 pub(crate) use reader::ArrayReader;
@@ -36,11 +37,11 @@ impl Header {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Values {
     /// From bytes and booleans.
-    U8(Vec<u8>),
+    U8(Buffer<u8>),
     /// From the other types that `f32` holds exactly.
-    F32(Vec<f32>),
+    F32(Buffer<f32>),
     /// From wider types, and from text.
-    F64(Vec<f64>),
+    F64(Buffer<f64>),
 }
 
 /// Applies one generic expression to whichever vector is inside.
@@ -61,17 +62,26 @@ impl Values {
         with_vector!(self, vector => vector.len())
     }
 
-    fn first_not_finite(&self) -> Option<(usize, f64)> {
-        let not_finite = |&(_, value): &(usize, f64)| !value.is_finite();
+    fn first_not_finite(&self) -> Option<usize> {
+        /// Each is searched only if a test with no branch has found something in it.
+        const STRETCH: usize = 1024;
+        fn search<T: Copy>(values: &[T], is_finite: impl Fn(T) -> bool) -> Option<usize> {
+            let is_sound = |values: &[T]| values.iter().fold(true, |all, &x| all & is_finite(x));
+            let start = STRETCH
+                * values
+                    .chunks(STRETCH)
+                    .position(|values| !is_sound(values))?;
+            Some(start + values[start..].iter().position(|&x| !is_finite(x))?)
+        }
         match self {
             Self::U8(_) => None,
-            Self::F32(singles) => singles
-                .iter()
-                .map(|&value| value.into())
-                .enumerate()
-                .find(not_finite),
-            Self::F64(doubles) => doubles.iter().copied().enumerate().find(not_finite),
+            Self::F32(singles) => search(singles, f32::is_finite),
+            Self::F64(doubles) => search(doubles, f64::is_finite),
         }
+    }
+
+    pub(crate) fn is_mapped(&self) -> bool {
+        with_vector!(self, vector => vector.is_mapped())
     }
 
     pub(crate) fn get(&self, index: usize) -> f64 {
@@ -89,9 +99,9 @@ impl Values {
     /// The values widened to `f64`.
     pub fn into_f64(self) -> Vec<f64> {
         match self {
-            Self::U8(bytes) => bytes.into_iter().map(f64::from).collect(),
-            Self::F32(singles) => singles.into_iter().map(f64::from).collect(),
-            Self::F64(doubles) => doubles,
+            Self::U8(bytes) => bytes.iter().copied().map(f64::from).collect(),
+            Self::F32(singles) => singles.iter().copied().map(f64::from).collect(),
+            Self::F64(doubles) => doubles.into_vec(),
         }
     }
 }
@@ -111,8 +121,12 @@ impl Array {
     }
 
     /// Keeps the rows whose flag is set.
-    pub(crate) fn retain_rows(&mut self, keep: &[bool]) {
-        with_vector!(&mut self.values, vector => retain_rows(vector, self.columns, keep));
+    pub(crate) fn retain_rows(&mut self, keep: &[bool]) -> io::Result<()> {
+        with_vector!(&mut self.values, vector => {
+            vector.require_room()?;
+            retain_rows(vector.to_mut(), self.columns, keep);
+        });
+        Ok(())
     }
 }
 

@@ -1,24 +1,30 @@
 //! The body of an array file, in batches of rows.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
 
 use super::element::{Body, ElementType};
 use super::{Array, Header, Values, refuse_element, with_vector};
 use crate::error::{Error, Result};
 use crate::limits::{MOST_FEATURES, zeros};
+use crate::source::Source;
 
-pub(crate) struct ArrayReader<R> {
+/// A smaller array is read at no cost to speak of, and is then safe from changes to its file.
+const LEAST_MAPPED_BYTES: usize = 32 << 20;
+
+pub(crate) struct ArrayReader {
     path: PathBuf,
-    stream: R,
+    stream: Source,
     header: Header,
     columns: usize,
     rows_read: usize,
 }
 
-impl<R: Read> ArrayReader<R> {
+impl ArrayReader {
     /// `stream` stands just after the header.
-    pub(crate) fn new(stream: R, header: Header, path: &Path) -> Result<Self> {
+    pub(crate) fn new(stream: Source, header: Header, path: &Path) -> Result<Self> {
         let shape = &header.shape;
         let count = shape
             .iter()
@@ -51,58 +57,120 @@ impl<R: Read> ArrayReader<R> {
 
     /// The next rows, of about `most_values` in all. `None` at the end.
     pub(crate) fn read(&mut self, most_values: usize) -> Result<Option<Array>> {
-        let Self {
-            path,
-            header,
-            columns,
+        let (all, columns) = (self.header.shape[0], self.columns);
+        let rows = (all - self.rows_read).min(most_values.div_ceil(columns));
+        if rows == 0 {
+            return Ok(None);
+        }
+        let Header {
+            element,
+            byte_order,
+            column_major,
             ..
-        } = self;
-        let (shape, columns) = (&header.shape, *columns);
-        let unreadable = |cause| Error::read(path, cause);
-        let refuse = |before: &str, after: String| {
-            let count = shape[0] * columns;
-            let problem = format!(
-                "{before}its header promises {count} values (shape {shape:?}), but {after}"
-            );
-            Err(Error::content(path, problem))
-        };
-        let rows = match shape[0] - self.rows_read {
-            0 => return Ok(None),
-            // In Fortran order every row is spread over the whole file.
-            left if header.column_major => left,
-            left => left.min(most_values.div_ceil(columns)),
-        };
-        let body = Body {
-            stream: &mut self.stream,
-            byte_order: header.byte_order,
-            count: rows * columns,
-        };
-        let mut values = body.read(header.element).map_err(unreadable)?;
-        if values.len() < rows * columns {
-            let found = self.rows_read * columns + values.len();
-            return refuse("the file is cut off: ", format!("it holds {found}"));
-        }
-        if self.rows_read + rows == shape[0] {
-            // Reading to the end also makes a decompressor verify its checksum.
-            let surplus = io::copy(&mut self.stream, &mut io::sink()).map_err(unreadable)?;
-            if surplus > 0 {
-                return refuse(
-                    "",
-                    format!("{surplus} more bytes follow them; save one array to a file"),
-                );
+        } = self.header;
+        let is_large = (all * columns).saturating_mul(element.bytes()) >= LEAST_MAPPED_BYTES;
+        let values = match element.in_place(byte_order) {
+            _ if column_major && rows < all && self.stream.is_file() => self.read_band(rows)?,
+            // In Fortran order every row is spread over the whole stream.
+            _ if column_major => {
+                let values = self.read_stream(all)?;
+                self.in_row_order(values)?
             }
-        }
-        if header.column_major {
-            with_vector!(&mut values, vector => *vector = to_row_major(vector, shape).map_err(unreadable)?);
-        }
+            Some(in_place) if rows == all && is_large && self.stream.is_file() => {
+                in_place(self.mapped_body()?)
+            }
+            _ => self.read_stream(rows)?,
+        };
         // A fit would notice too, but could not name the file, and never sees a test file.
-        if let Some((index, value)) = values.first_not_finite() {
+        if let Some(index) = values.first_not_finite() {
+            let value = values.get(index);
             let problem = format!("{value} is not a finite number; correct it or remove the row");
             let row = self.rows_read + index / columns;
-            return Err(refuse_element(path, row, index % columns, problem));
+            return Err(refuse_element(&self.path, row, index % columns, problem));
         }
-        self.rows_read += rows;
+        self.rows_read += values.len() / columns;
         Ok(Some(Array { values, columns }))
+    }
+
+    fn read_stream(&mut self, rows: usize) -> Result<Values> {
+        let unreadable = |cause| Error::read(&self.path, cause);
+        let body = Body {
+            stream: &mut self.stream,
+            byte_order: self.header.byte_order,
+            count: rows * self.columns,
+        };
+        let values = body.read(self.header.element).map_err(unreadable)?;
+        if values.len() < rows * self.columns {
+            return Err(self.cut_off(self.rows_read * self.columns + values.len()));
+        }
+        if self.rows_read + rows == self.header.shape[0] {
+            // Reading to the end also makes a decompressor verify its checksum.
+            let surplus = io::copy(&mut self.stream, &mut io::sink()).map_err(unreadable)?;
+            self.require_no_surplus(surplus)?;
+        }
+        Ok(values)
+    }
+
+    fn mapped_body(&mut self) -> Result<Bytes> {
+        let body = self.stream.rest(&self.path)?;
+        let (size, count) = (self.header.element.bytes(), self.count());
+        if body.len() / size < count {
+            return Err(self.cut_off(body.len() / size));
+        }
+        self.require_no_surplus((body.len() - size * count) as u64)?;
+        Ok(body)
+    }
+
+    /// The next `rows` of a file in Fortran order.
+    fn read_band(&mut self, rows: usize) -> Result<Values> {
+        let (body, size) = (self.mapped_body()?, self.header.element.bytes());
+        let columns = body.chunks(size * self.header.shape[0]);
+        let band: Vec<&[u8]> = columns
+            .map(|column| &column[size * self.rows_read..][..size * rows])
+            .collect();
+        let body = Body {
+            stream: &band.concat()[..],
+            byte_order: self.header.byte_order,
+            count: rows * self.columns,
+        };
+        let values = body.read(self.header.element);
+        self.in_row_order(values.map_err(|cause| Error::read(&self.path, cause))?)
+    }
+
+    fn in_row_order(&self, mut values: Values) -> Result<Values> {
+        let shape = [&[values.len() / self.columns], &self.header.shape[1..]].concat();
+        with_vector!(&mut values, vector => {
+            let reordered = to_row_major(vector, &shape);
+            *vector = reordered.map_err(|cause| Error::read(&self.path, cause))?.into();
+        });
+        Ok(values)
+    }
+
+    fn count(&self) -> usize {
+        self.header.shape[0] * self.columns
+    }
+
+    fn promise(&self) -> String {
+        let (count, shape) = (self.count(), &self.header.shape);
+        format!("its header promises {count} values (shape {shape:?})")
+    }
+
+    fn cut_off(&self, found: usize) -> Error {
+        let problem = format!(
+            "the file is cut off: {}, but it holds {found}",
+            self.promise()
+        );
+        Error::content(&self.path, problem)
+    }
+
+    fn require_no_surplus(&self, bytes: u64) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        let promise = self.promise();
+        let problem =
+            format!("{promise}, but {bytes} more bytes follow them; save one array to a file");
+        Err(Error::content(&self.path, problem))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::table::Table;
 use crate::table::date::DateSpelling;
 use crate::table::number::is_number;
 
-const SAMPLE_CELLS: usize = 256;
+pub(crate) const SAMPLE_CELLS: usize = 256;
 /// So many different numbers are a quantity, however often a word like `?` stands beside them.
 const MANY_NUMBERS: usize = 10;
 
@@ -23,15 +23,14 @@ pub(super) enum Kind {
     Empty,
 }
 
-pub(super) fn kind_of(table: &Table, column: usize, spelling: &DateSpelling) -> Kind {
-    let sample = sample(table, column);
+pub(super) fn kind_of(sample: &[&str], spelling: &DateSpelling) -> Kind {
     let is_most = |count: usize| 2 * count > sample.len();
     let (numbers, words): (Vec<&str>, Vec<&str>) = sample.iter().partition(|cell| is_number(cell));
     let distinct = |cells: &[&str]| cells.iter().collect::<HashSet<_>>().len();
     if sample.is_empty() {
         Kind::Empty
     // The user's format may be one of digits alone, as in 20240131.
-    } else if spelling.count_in_format(&sample) == sample.len() {
+    } else if spelling.count_in_format(sample) == sample.len() {
         Kind::Dates
     } else if is_most(numbers.len())
         || (distinct(&numbers) >= MANY_NUMBERS && distinct(&words) <= 2)
@@ -45,7 +44,7 @@ pub(super) fn kind_of(table: &Table, column: usize, spelling: &DateSpelling) -> 
 }
 
 /// Cells that are not missing, from all over the column.
-fn sample(table: &Table, column: usize) -> Vec<&str> {
+pub(crate) fn sample(table: &Table, column: usize) -> Vec<&str> {
     let rows = table.rows();
     let is_present = |cell: &&str| !is_missing_date(cell);
     if rows > SAMPLE_CELLS {

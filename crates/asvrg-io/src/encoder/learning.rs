@@ -1,25 +1,16 @@
-//! Settles what the columns of the training table are, and encodes them.
+//! Settles what the columns of the training table are.
 
-use std::borrow::Cow;
-
-use super::kind::{Kind, kind_of};
-use super::strips::NONE;
-use super::{Dates, Encoded, assemble, require_room};
+use super::kind::{Kind, kind_of, sample};
+use super::tally::{ALL_MISSING, Moments, Tally, Verdict, Vocabulary};
+use super::{Encoded, assemble, is_missing_date, require_room, too_many_values};
 use crate::error::{Error, Result, listed};
 use crate::examples::Storage;
 use crate::model_file::container::MOST_SCHEMA_BYTES;
 use crate::notes::Notes;
-use crate::schema::{Column, Date, Input, Numeric, Role};
+use crate::schema::{Column, Input, Pair, Role};
+use crate::table::Table;
 use crate::table::date::DateSpelling;
-use crate::table::{Dictionary, Table, canonical};
 use crate::threads::map;
-
-const ADVICE: &str = "; or name the column in --categorical or --ignore";
-
-/// Text with more distinct values than this share of its cells is a name or an id, from which a
-/// model could only learn the training rows by heart. Very few cells prove nothing.
-const NEARLY_UNIQUE: f64 = 0.9;
-const FEWEST_UNIQUE_CELLS: usize = 10;
 
 /// Rows are sparse once they are this wide, and fewer than one feature in `SPARSITY` is an entry.
 const SPARSE_FEATURES: usize = 256;
@@ -35,9 +26,9 @@ pub(crate) enum Plan {
 }
 
 pub(crate) struct Learner<'a> {
-    pub table: Table,
-    /// Of the rows. They count in the means and deviations, as repeated rows would.
-    pub weights: Option<&'a [f64]>,
+    /// One for each column.
+    pub plans: Vec<Plan>,
+    pub pair: Option<Pair>,
     pub date_format: Option<&'a str>,
     /// Multiplies every number, in place of its column's own scale.
     pub scale: Option<f64>,
@@ -48,208 +39,166 @@ pub(crate) struct Learner<'a> {
     pub threads: usize,
 }
 
-/// A column's role and features, or why it is left out.
-type Learnt = std::result::Result<(Role, Encoded), &'static str>;
-
 impl Learner<'_> {
-    /// `plans` has an entry for each column.
-    pub(crate) fn learn(self, plans: &[Plan], notes: &mut Notes) -> Result<(Input, Storage)> {
-        let table = &self.table;
-        require_room(table, plans.len())?;
-        let learnt = map(self.threads, plans.iter().enumerate(), |(column, plan)| {
-            self.column(column, plan)
+    /// Learns from a whole table, and encodes it. The rows' `weights` count in the means and
+    /// deviations, as repeated rows would.
+    pub(crate) fn learn(
+        &self,
+        table: Table,
+        weights: Option<&[f64]>,
+        notes: &mut Notes,
+    ) -> Result<(Input, Storage)> {
+        require_room(&table, self.plans.len())?;
+        let learnt = map(self.threads, 0..self.plans.len(), |column| {
+            let mut tally = self.start(&table, column, None)?;
+            let parsed = tally.add(&table, column, weights)?;
+            let verdict = tally.verdict();
+            let role = verdict.as_ref().ok().filter(|role| role.is_feature());
+            let encoded = role.map(|role| Encoded::new(role, &parsed));
+            Ok((verdict, encoded))
         })?;
-
-        let (mut columns, mut encoded) = (Vec::new(), Vec::new());
-        let mut left_out = indexmap::IndexMap::<_, Vec<_>>::new();
-        for (name, learnt) in table.names().iter().zip(learnt) {
-            let (role, features) = learnt.unwrap_or_else(|reason| {
-                left_out.entry(reason).or_default().push(name);
-                (Role::Ignored, Encoded::default())
-            });
-            encoded.extend(role.is_feature().then_some(features));
-            columns.push(Column {
-                name: name.clone(),
-                role,
-            });
-        }
-        let left_out: Vec<String> = left_out
-            .iter()
-            .map(|(reason, names)| format!("left out {}: {reason}", listed(names)))
-            .collect();
-        if encoded.is_empty() {
-            let hint = if left_out.is_empty() {
-                "check the --delimiter".to_owned()
-            } else {
-                left_out.join("; ")
-            };
-            return Err(Error::content(
-                table.path(),
-                format!("no column is left to predict from; {hint}"),
-            ));
-        }
-        left_out.into_iter().for_each(|remark| notes.remark(remark));
-
-        let features = columns.iter().map(|column| column.role.width()).sum();
-        let entries: usize = encoded.iter().map(|column| column.strips.len()).sum();
-        let has_categories = columns
-            .iter()
-            .any(|column| matches!(column.role, Role::Category { .. }));
-        let sparse = (self.prefer_sparse && has_categories)
-            || (features > SPARSE_FEATURES && features > SPARSITY * entries);
-        let input = Input {
-            header: table.has_header,
-            columns,
-            ..Input::plain(features, 1.0, sparse)
-        };
-        // Later files are matched by name, so a name that occurs twice has to be refused now.
-        table.columns(input.feature_columns().map(|(column, _)| &column.name))?;
-        require_savable(&input, table)?;
-        let storage = assemble(self.table, encoded, &input, self.threads, notes)?;
+        let (verdicts, encoded): (_, Vec<_>) = learnt.into_iter().unzip();
+        let input = self.input(&table, verdicts, notes)?;
+        let encoded = encoded.into_iter().flatten().collect();
+        let storage = assemble(table, encoded, &input, self.threads, notes)?;
         Ok((input, storage))
     }
 
-    fn column(&self, column: usize, plan: &Plan) -> Result<Learnt> {
-        if let Plan::Settled(role) = plan {
-            return Ok(Ok((role.clone(), Encoded::default())));
+    /// An empty tally of the right kind for a column. Unless `table` is the whole one, it needs a
+    /// `sample` from all over the column.
+    pub(crate) fn start(
+        &self,
+        table: &Table,
+        column: usize,
+        sample_of_all: Option<Vec<&str>>,
+    ) -> Result<Tally> {
+        let is_whole = sample_of_all.is_none();
+        if let Plan::Settled(role) = &self.plans[column] {
+            return Ok(Tally::Settled(Ok(role.clone())));
         }
-        let table = &self.table;
         table.require_flat(column)?;
-        if *plan == Plan::Categorical {
-            return Ok(categories(table.dictionary(column)));
+        if self.plans[column] == Plan::Categorical {
+            return Ok(Tally::Text(Vocabulary::new(false, is_whole)));
         }
         if table.is_index(column) {
-            return Ok(Err("an unnamed index"));
+            return Ok(Tally::Settled(Err("an unnamed index")));
         }
         let mut spelling = DateSpelling {
             format: self.date_format.map(String::from),
             order: None,
         };
-        Ok(match kind_of(table, column, &spelling) {
-            Kind::Empty => Err("every cell is missing"),
+        let sample = sample_of_all.unwrap_or_else(|| sample(table, column));
+        Ok(match kind_of(&sample, &spelling) {
+            Kind::Empty => Tally::Settled(Err(ALL_MISSING)),
             Kind::Numbers => {
-                let numbers = table.numbers(column, ADVICE)?;
-                let numeric = self.numeric(&numbers, self.scale);
-                Ok((Role::Number(numeric), Encoded::numbers(&numeric, &numbers)))
+                let mut reader = table.number_reader(column, None);
+                let numbers = sample.iter().filter_map(|cell| reader.read(cell).ok());
+                Tally::Numbers(Moments::new(self.centre, self.scale, numbers.collect()))
             }
+            Kind::Text => Tally::Text(Vocabulary::new(true, is_whole)),
             Kind::Dates => {
-                let dates = Dates::read(table, column, &mut spelling, ADVICE)?;
-                let [weekdays, months, hours] = cycles(&dates);
-                let date = Date {
-                    trend: self.numeric(&dates.seconds, None),
-                    weekdays,
-                    months,
-                    hours,
+                if !is_whole {
+                    // The first batch of a log may not show the order of day and month. Whatever
+                    // else is wrong is refused later, at its cell.
+                    let _ = spelling.read(&sample, is_missing_date);
+                }
+                Tally::Dates {
+                    trend: Moments::new(self.centre, None, Vec::new()),
+                    cycles: [0; 3],
                     spelling,
-                };
-                let encoded = Encoded::dates(&date, &dates);
-                Ok((Role::Date(date), encoded))
-            }
-            Kind::Text => {
-                let dictionary = table.dictionary(column);
-                if is_nearly_unique(&dictionary) {
-                    Err("nearly every row has its own text (--categorical keeps it)")
-                } else {
-                    categories(dictionary)
                 }
             }
         })
     }
 
-    /// Standardises, unless the `scale` is given.
-    fn numeric(&self, numbers: &[f64], scale: Option<f64>) -> Numeric {
-        let weight = |row: usize| self.weights.map_or(1.0, |weights| weights[row]);
-        let present = || {
-            (numbers.iter().enumerate())
-                .map(|(row, &number)| (number, weight(row)))
-                .filter(|&(number, weight)| !number.is_nan() && weight > 0.0)
-        };
-        // The weighted means of the distance from `origin`, and of its square.
-        let moments = |origin: f64| {
-            let [total, sum, squares] =
-                present().fold([0.0; 3], |[total, sum, squares], (number, weight)| {
-                    let distance = number - origin;
-                    [
-                        total + weight,
-                        sum + weight * distance,
-                        squares + weight * distance * distance,
-                    ]
-                });
-            [sum, squares].map(|sum| sum / total.max(f64::MIN_POSITIVE))
-        };
-        // Distances from one of the values lose no digits, and are exactly 0 in a constant column.
-        let origin = present().next().map_or(0.0, |(number, _)| number);
-        let mean = origin + moments(origin)[0];
-        let offset = if self.centre { mean } else { 0.0 };
-        let standard = || Some(moments(offset)[1].sqrt().recip()).filter(|scale| scale.is_finite());
-        Numeric {
-            mean,
-            offset,
-            scale: scale.or_else(standard).unwrap_or(0.0),
-            flag: numbers.iter().any(|number| number.is_nan()),
+    /// From the tallies of every batch of a `table`.
+    pub(crate) fn finish(
+        &self,
+        table: &Table,
+        tallies: Vec<Tally>,
+        notes: &mut Notes,
+    ) -> Result<Input> {
+        self.input(
+            table,
+            tallies.into_iter().map(Tally::verdict).collect(),
+            notes,
+        )
+    }
+
+    fn input(&self, table: &Table, verdicts: Vec<Verdict>, notes: &mut Notes) -> Result<Input> {
+        let refuse = |problem| Err(Error::content(table.path(), problem));
+        if !table.has_header {
+            notes.remark("no header, so the columns are numbered from 1 (--header overrides)");
         }
-    }
-}
-
-fn is_nearly_unique(Dictionary { values, codes }: &Dictionary<'_>) -> bool {
-    let empty = values.iter().position(|value| value.is_empty());
-    let cells = codes
-        .iter()
-        .filter(|&&code| Some(code as usize) != empty)
-        .count();
-    let distinct = values.len() - usize::from(empty.is_some());
-    cells >= FEWEST_UNIQUE_CELLS && distinct as f64 > NEARLY_UNIQUE * cells as f64
-}
-
-/// The values are sorted, so that the order of the rows cannot change the features.
-fn categories(Dictionary { values, codes }: Dictionary<'_>) -> Learnt {
-    let mut sorted: Vec<(Cow<'_, str>, usize)> = values
-        .iter()
-        .map(|value| canonical(value))
-        .zip(0..)
-        .filter(|(value, _)| !value.is_empty())
-        .collect();
-    sorted.sort_unstable();
-    let (mut known, mut positions) = (Vec::<String>::new(), vec![NONE; values.len()]);
-    for (value, code) in sorted {
-        if known.last().is_none_or(|last| *last != value) {
-            known.push(value.into_owned());
+        let mut left_out = indexmap::IndexMap::<_, Vec<_>>::new();
+        let mut columns = Vec::new();
+        for (name, verdict) in table.names().iter().zip(verdicts) {
+            let role = verdict.unwrap_or_else(|reason| {
+                left_out.entry(reason).or_default().push(name);
+                Role::Ignored
+            });
+            let name = name.clone();
+            columns.push(Column { name, role });
         }
-        positions[code] = known.len() as u32 - 1;
+        let left_out: Vec<String> = left_out
+            .iter()
+            .map(|(reason, names)| format!("left out {}: {reason}", listed(names)))
+            .collect();
+        let roles = || columns.iter().map(|column| &column.role);
+        let features = roles().map(Role::width).sum();
+        if features == 0 {
+            let hint = if left_out.is_empty() {
+                "check the --delimiter".to_owned()
+            } else {
+                left_out.join("; ")
+            };
+            return refuse(format!("no column is left to predict from; {hint}"));
+        }
+        left_out.into_iter().for_each(|remark| notes.remark(remark));
+
+        let has_categories = roles().any(|role| matches!(role, Role::Category { .. }));
+        let entries: usize = roles().map(most_entries).sum();
+        let sparse = (self.prefer_sparse && has_categories)
+            || (features > SPARSE_FEATURES && features > SPARSITY * entries);
+        let input = Input {
+            header: table.has_header,
+            columns,
+            pair: self.pair,
+            ..Input::plain(features, 1.0, sparse)
+        };
+        if !input.is_consistent() {
+            return refuse("the column of users or of items is empty".into());
+        }
+        // Later files are matched by name, so a name that occurs twice has to be refused now.
+        table.columns(input.feature_columns().map(|(column, _)| &column.name))?;
+        // Finding out after the fit that the model cannot be saved would lose it.
+        is_savable(&input)
+            .then_some(input)
+            .ok_or_else(|| too_many_values(table))
     }
-    if known.is_empty() {
-        return Err("every cell is missing");
-    }
-    let encoded = Encoded::one_hot(codes, &positions, &values, known.len());
-    Ok((Role::Category { values: known }, encoded))
 }
 
-/// The weekdays, months and hours that occur. One that never varies says nothing, and is left out.
-fn cycles(dates: &Dates) -> [Vec<u8>; 3] {
-    let mut seen = [0_u32; 3];
-    for parts in dates.calendars.iter().flatten() {
-        seen.iter_mut()
-            .zip(parts)
-            .for_each(|(bits, part)| *bits |= 1 << part);
+/// The features of a column that one row can have.
+fn most_entries(role: &Role) -> usize {
+    match role {
+        Role::Category { .. } => 1,
+        Role::Date(date) => {
+            let cycles = date.cycles().into_iter().filter(|known| !known.is_empty());
+            date.trend.width() + cycles.count()
+        }
+        _ => role.width(),
     }
-    seen.map(|bits| {
-        (0..32)
-            .filter(|part| bits.count_ones() > 1 && bits & (1 << part) != 0)
-            .collect()
-    })
 }
 
-/// Finding this out after the fit would lose the model.
-fn require_savable(input: &Input, table: &Table) -> Result<()> {
-    // The file holds it as JSON inside a JSON string.
-    let json = serde_json::to_string(input).and_then(|json| serde_json::to_string(&json));
-    if json.is_ok_and(|json| json.len() <= MOST_SCHEMA_BYTES) {
-        return Ok(());
-    }
-    let problem = format!(
-        "the values of the categories are past the limit of {} MB for a model file; leave the \
-         largest column out with --ignore, or number its values and use LIBSVM",
-        MOST_SCHEMA_BYTES / 1_000_000
-    );
-    Err(Error::content(table.path(), problem))
+fn is_savable(input: &Input) -> bool {
+    /// The file holds JSON inside a JSON string, where a control character takes seven bytes.
+    const MOST_ESCAPED: usize = 7;
+    const BYTES_PER_COLUMN: usize = 1000;
+    let bytes = |Column { name, role }: &Column| match role {
+        Role::Category { values } => name.len() + values.iter().map(|v| v.len() + 1).sum::<usize>(),
+        _ => name.len() + BYTES_PER_COLUMN,
+    };
+    let json = || serde_json::to_string(input).and_then(|json| serde_json::to_string(&json));
+    MOST_ESCAPED * input.columns.iter().map(bytes).sum::<usize>() < MOST_SCHEMA_BYTES / 2
+        || json().is_ok_and(|json| json.len() <= MOST_SCHEMA_BYTES)
 }

@@ -6,22 +6,27 @@
 mod kind;
 mod learning;
 mod strips;
+mod tally;
 
 use chrono::{DateTime, Datelike, Timelike};
+use foldhash::HashMap;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::examples::Storage;
+use crate::model_file::container::MOST_SCHEMA_BYTES;
 use crate::notes::{Event, Notes};
 use crate::schema::{Date, Input, Numeric, Role};
 use crate::table::date::DateSpelling;
 use crate::table::number::is_missing;
-use crate::table::{Dictionary, Table, canonical};
+use crate::table::{Dictionary, PerRow, Table, canonical};
 use crate::threads::map;
+pub(crate) use kind::{SAMPLE_CELLS, sample};
 pub(crate) use learning::{Learner, Plan};
 use strips::{NONE, Strip};
+pub(crate) use tally::Tally;
 
-/// Encodes the `columns` of a later table, one for each of the model's feature columns. Dates
-/// that show the order of their parts for the first time leave it in `input`, for the next batch.
+/// Encodes the `columns` of a later table, one for each of the model's feature columns. Cells
+/// that are the first to show a unit or an order of dates leave it in `input`, for the next batch.
 pub(crate) fn apply(
     table: Table,
     columns: &[usize],
@@ -37,15 +42,15 @@ pub(crate) fn apply(
         .filter(|role| role.is_feature());
     let encoded = map(threads, columns.iter().zip(roles), |(&column, role)| {
         table.require_flat(column)?;
-        Ok(match role {
-            Role::Number(numeric) => Encoded::numbers(numeric, &table.numbers(column, "")?),
-            Role::Category { values } => Encoded::categories(values, table.dictionary(column)),
-            Role::Date(date) => {
-                let dates = Dates::read(&table, column, &mut date.spelling, "")?;
-                Encoded::dates(date, &dates)
+        let parsed = match role {
+            Role::Number(numeric) => {
+                Parsed::Numbers(table.numbers(column, &mut numeric.unit, "")?)
             }
-            Role::Target | Role::Weight | Role::Ignored => Encoded::default(),
-        })
+            Role::Category { .. } => Parsed::Text(table.dictionary(column)),
+            Role::Date(date) => Parsed::Dates(Dates::read(&table, column, &mut date.spelling, "")?),
+            Role::Target | Role::Weight | Role::Ignored => Parsed::Nothing,
+        };
+        Ok(Encoded::new(role, &parsed))
     })?;
     assemble(table, encoded, input, threads, notes)
 }
@@ -54,7 +59,16 @@ pub(crate) fn apply(
 fn require_room(table: &Table, columns: usize) -> Result<()> {
     const WORKING_BYTES: usize = 32;
     crate::limits::require_memory(table.rows().saturating_mul(4 * columns + WORKING_BYTES))
-        .map_err(|cause| crate::Error::read(table.path(), cause))
+        .map_err(|cause| Error::read(table.path(), cause))
+}
+
+fn too_many_values(table: &Table) -> Error {
+    let problem = format!(
+        "the values of the categories are past the limit of {} MB for a model file; leave the \
+         largest column out with --ignore, or number its values and use LIBSVM",
+        MOST_SCHEMA_BYTES / 1_000_000
+    );
+    Error::content(table.path(), problem)
 }
 
 /// `encoded` has an entry for each feature column of `input`.
@@ -72,9 +86,17 @@ fn assemble(
         strips.extend(encoded.strips);
     }
     // The text goes first, so that it and the rows are never held together.
-    let (rows, path) = (table.rows(), table.path().to_owned());
+    let path = table.path().to_owned();
     drop(table);
-    strips::into_rows(&strips, rows, input, threads, &path)
+    strips::into_rows(&strips, input, threads, &path)
+}
+
+/// The cells of one column, read as what they are.
+pub(crate) enum Parsed<'a> {
+    Numbers(PerRow<f64>),
+    Dates(Dates),
+    Text(Dictionary<'a>),
+    Nothing,
 }
 
 /// The features of one column.
@@ -86,54 +108,48 @@ struct Encoded {
 }
 
 impl Encoded {
-    fn numbers(numeric: &Numeric, numbers: &[f64]) -> Self {
+    fn new(role: &Role, parsed: &Parsed<'_>) -> Self {
+        match (role, parsed) {
+            (Role::Number(numeric), Parsed::Numbers(numbers)) => Self::numbers(numeric, numbers),
+            (Role::Category { values }, Parsed::Text(cells)) => Self::categories(values, cells),
+            (Role::Date(date), Parsed::Dates(dates)) => Self::dates(date, dates),
+            _ => Self::default(),
+        }
+    }
+
+    fn numbers(numeric: &Numeric, numbers: &PerRow<f64>) -> Self {
+        let &Numeric {
+            mean,
+            offset,
+            scale,
+            ..
+        } = numeric;
         // Centred in f64, so that a timestamp keeps its digits.
-        let feature = |&number: &f64| {
-            let number = if number.is_nan() {
-                numeric.mean
-            } else {
-                number
-            };
-            ((number - numeric.offset) * numeric.scale) as f32
-        };
-        let mut strips = vec![Strip::Values(numbers.iter().map(feature).collect())];
+        let feature = |x: f64| ((if x.is_nan() { mean } else { x } - offset) * scale) as f32;
+        let mut strips = vec![Strip::Values(numbers.map(feature))];
         if numeric.flag {
-            let codes = numbers
-                .iter()
-                .map(|number| if number.is_nan() { 0 } else { NONE });
             strips.push(Strip::OneHot {
-                codes: codes.collect(),
+                codes: numbers.map(|x| if x.is_nan() { 0 } else { NONE }),
                 width: 1,
             });
         }
-        let missing = numbers.iter().filter(|number| number.is_nan()).count();
         Self {
             strips,
-            missing,
+            missing: numbers.count(f64::is_nan),
             unseen: 0,
         }
     }
 
-    fn categories(known: &[String], Dictionary { values, codes }: Dictionary<'_>) -> Self {
-        let positions: Vec<u32> = values
-            .iter()
-            .map(|value| position(known, value).map_or(NONE, |found| found as u32))
-            .collect();
-        Self::one_hot(codes, &positions, &values, known.len())
-    }
-
-    /// Replaces each code by its entry in `positions`.
-    fn one_hot(mut codes: Vec<u32>, positions: &[u32], values: &[&str], width: usize) -> Self {
-        let mut unseen = 0;
-        for code in &mut codes {
-            let position = positions[*code as usize];
-            unseen += usize::from(position == NONE && !values[*code as usize].is_empty());
-            *code = position;
-        }
+    fn categories(known: &[String], Dictionary { values, codes }: &Dictionary<'_>) -> Self {
+        let positions = positions(known, values);
+        let is_unseen = |code: usize| positions[code] == NONE && !values[code].is_empty();
         Self {
-            strips: vec![Strip::OneHot { codes, width }],
+            strips: vec![Strip::OneHot {
+                codes: codes.map(|code| positions[code as usize]),
+                width: known.len(),
+            }],
             missing: 0,
-            unseen,
+            unseen: codes.count(|code| is_unseen(code as usize)),
         }
     }
 
@@ -151,14 +167,26 @@ impl Encoded {
                 found.map_or(NONE, |position| position as u32)
             };
             let positions: Vec<u32> = dates.calendars.iter().map(position).collect();
-            let codes = dates.codes.iter().map(|&code| positions[code as usize]);
             encoded.strips.push(Strip::OneHot {
-                codes: codes.collect(),
+                codes: dates.codes.map(|code| positions[code as usize]),
                 width: known.len(),
             });
         }
         encoded
     }
+}
+
+/// The [`position`] of each cell, or `NONE`.
+fn positions(known: &[String], cells: &[&str]) -> Vec<u32> {
+    /// A search costs about as much as putting so many values in a map.
+    const SEARCH: usize = 8;
+    if SEARCH * cells.len() < known.len() {
+        let search = |cell: &&str| position(known, cell).map_or(NONE, |found| found as u32);
+        return cells.iter().map(search).collect();
+    }
+    let map: HashMap<&str, u32> = known.iter().map(String::as_str).zip(0..).collect();
+    let look_up = |cell: &&str| map.get(&*canonical(cell)).copied().unwrap_or(NONE);
+    cells.iter().map(look_up).collect()
 }
 
 /// Where a cell is among the values of a category.
@@ -190,11 +218,11 @@ fn is_missing_date(cell: &str) -> bool {
 }
 
 /// A column of dates. Each distinct one is worked out once.
-struct Dates {
+pub(crate) struct Dates {
     /// For each row, the seconds since 1970, or NaN.
-    seconds: Vec<f64>,
+    seconds: PerRow<f64>,
     /// For each row, a position in `calendars`.
-    codes: Vec<u32>,
+    codes: PerRow<u32>,
     calendars: Vec<Option<[u8; 3]>>,
 }
 
@@ -206,17 +234,15 @@ impl Dates {
         spelling: &mut DateSpelling,
         advice: &str,
     ) -> Result<Self> {
-        let Dictionary { values, codes } = table.dictionary(column);
-        let seconds = spelling
-            .read(&values, is_missing_date)
-            .map_err(|(value, problem)| {
-                let row = codes.iter().position(|&code| code as usize == value);
-                table.refuse_cell(row.unwrap_or(0), column, problem + advice)
-            })?;
+        let dictionary = table.dictionary(column);
+        let refuse = |(value, problem): (usize, String)| {
+            table.refuse_cell(dictionary.row_of(value), column, problem + advice)
+        };
+        let seconds = (spelling.read(&dictionary.values, is_missing_date)).map_err(refuse)?;
         Ok(Self {
             calendars: seconds.iter().copied().map(calendar).collect(),
-            seconds: codes.iter().map(|&code| seconds[code as usize]).collect(),
-            codes,
+            seconds: dictionary.codes.map(|code| seconds[code as usize]),
+            codes: dictionary.codes,
         })
     }
 }

@@ -129,7 +129,13 @@ impl<'a> Reader<'a> {
             Some((body, &checksum)) if crc32fast::hash(body) == u32::from_le_bytes(checksum) => {}
             _ => return Err(damaged("its checksum does not match")),
         }
+        let is_checkpoint = contents.get("checkpoint").is_some();
         let contents = serde_json::from_value(contents).map_err(|cause| {
+            if is_checkpoint {
+                return "this is a checkpoint, not a model; finish its fit with asvrg train and \
+                        --resume"
+                    .into();
+            }
             format!("cannot use this model, written by {written_by:?} ({cause}); upgrade asvrg")
         })?;
         Ok((

@@ -42,6 +42,7 @@ impl<'a> Columns<'a> {
                 offset: 0.0,
                 scale: input.scale,
                 flag: false,
+                unit: None,
             };
             columns
                 .numbers

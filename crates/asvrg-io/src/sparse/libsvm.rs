@@ -75,7 +75,7 @@ impl Libsvm {
                 problem,
             ));
         }
-        self.rows.indices.iter_mut().for_each(|index| *index -= 1);
+        (self.rows.indices.to_mut().iter_mut()).for_each(|index| *index -= 1);
         self.rows.columns = self.rows.columns.saturating_sub(1);
         Ok(self.rows)
     }
@@ -97,8 +97,8 @@ impl LibsvmReader {
         })
     }
 
-    /// The rows of up to `most_blocks`, which may be none. `None` at the end.
-    pub(crate) fn read(&mut self, most_blocks: usize, threads: usize) -> Result<Option<Libsvm>> {
+    /// The rows of about `most_bytes`, which may be none. `None` at the end.
+    pub(crate) fn read(&mut self, most_bytes: usize, threads: usize) -> Result<Option<Libsvm>> {
         let Self {
             blocks,
             no_labels,
@@ -110,13 +110,14 @@ impl LibsvmReader {
             labels: no_labels.clone(),
             zero_on_line: None,
         };
+        let most_blocks = most_bytes.div_ceil(blocks.size);
         let parse = |block: Result<String>| block.map(|block| Part::parse(&block));
         pipeline(threads, blocks.take(most_blocks), parse, |parsed| {
             let (part, outcome) = parsed?;
             outcome.map_err(|problem| {
                 Error::at(path, format!("line {}", *line + part.lines), problem)
             })?;
-            append(&mut file.rows, &part.rows).map_err(|cause| Error::read(path, cause))?;
+            append(&mut file.rows, &part).map_err(|cause| Error::read(path, cause))?;
             file.zero_on_line = file
                 .zero_on_line
                 .or(part.zero_on_line.map(|offset| *line + offset));
@@ -128,22 +129,26 @@ impl LibsvmReader {
     }
 }
 
-fn append(rows: &mut SparseRows, more: &SparseRows) -> io::Result<()> {
-    reserve(&mut rows.offsets, more.rows())?;
-    reserve(&mut rows.indices, more.indices.len())?;
-    reserve(&mut rows.values, more.values.len())?;
-    let start = rows.indices.len() as u64;
-    rows.offsets
-        .extend(more.offsets[1..].iter().map(|offset| start + offset));
-    rows.indices.extend_from_slice(&more.indices);
-    rows.values.extend_from_slice(&more.values);
+fn append(rows: &mut SparseRows, more: &Part) -> io::Result<()> {
+    let offsets = rows.offsets.to_mut();
+    let (indices, values) = (rows.indices.to_mut(), rows.values.to_mut());
+    reserve(offsets, more.ends.len())?;
+    reserve(indices, more.indices.len())?;
+    reserve(values, more.values.len())?;
+    offsets.extend(more.ends.iter().map(|end| (indices.len() + end) as u64));
+    indices.extend_from_slice(&more.indices);
+    values.extend_from_slice(&more.values);
     rows.columns = rows.columns.max(more.columns);
     Ok(())
 }
 
 /// What a block held, up to any line that is refused.
 struct Part {
-    rows: SparseRows,
+    /// Where the entries of each row end.
+    ends: Vec<usize>,
+    indices: Vec<u32>,
+    values: Vec<f32>,
+    columns: usize,
     labels: Chunk,
     lines: usize,
     zero_on_line: Option<usize>,
@@ -154,7 +159,10 @@ type Parsed<T> = std::result::Result<T, String>;
 impl Part {
     fn parse(block: &str) -> (Self, Parsed<()>) {
         let mut part = Self {
-            rows: SparseRows::empty(),
+            ends: Vec::new(),
+            indices: Vec::new(),
+            values: Vec::new(),
+            columns: 0,
             labels: Chunk::new(1),
             lines: 0,
             zero_on_line: None,
@@ -182,13 +190,13 @@ impl Part {
         if !label.is_empty() && parse_number(label).is_none() {
             return Err(why_not_a_label(label));
         }
-        let start = self.rows.indices.len();
+        let start = self.indices.len();
         let mut rest = line.as_bytes()[label.len()..].trim_ascii_start();
         while rest.first().is_some_and(|&byte| byte != b'#') {
             let length = match pair(rest) {
                 Some((index, value, length)) => {
-                    self.rows.indices.push(index);
-                    self.rows.values.push(value);
+                    self.indices.push(index);
+                    self.values.push(value);
                     length
                 }
                 None if rest.starts_with(b"qid:") => first_token(rest).len(),
@@ -204,14 +212,8 @@ impl Part {
 
     /// Sorts the entries from `start` on, so that their order in the file cannot change a sum.
     fn finish_row(&mut self, start: usize) -> Parsed<()> {
-        let SparseRows {
-            offsets,
-            indices,
-            values,
-            columns,
-        } = &mut self.rows;
-        offsets.push(indices.len() as u64);
-        let (indices, values) = (&mut indices[start..], &mut values[start..]);
+        self.ends.push(self.indices.len());
+        let (indices, values) = (&mut self.indices[start..], &mut self.values[start..]);
         if !indices.is_sorted_by(|a, b| a < b) {
             let mut entries: Vec<_> = indices
                 .iter()
@@ -232,7 +234,9 @@ impl Part {
         if indices.first() == Some(&0) {
             self.zero_on_line.get_or_insert(self.lines);
         }
-        *columns = (*columns).max(indices.last().map_or(0, |&last| last as usize + 1));
+        self.columns = self
+            .columns
+            .max(indices.last().map_or(0, |&last| last as usize + 1));
         Ok(())
     }
 }

@@ -1,17 +1,20 @@
 //! Sparse rows, as LIBSVM and SciPy's NPZ files hold them.
 
+mod bands;
 pub(crate) mod libsvm;
 pub(crate) mod npz;
+
+use crate::buffer::Buffer;
 
 /// Rows in compressed sparse row form: eight bytes for each entry and each row.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SparseRows {
     /// Where each row's entries start, then where the last ends.
-    pub offsets: Vec<u64>,
+    pub offsets: Buffer<u64>,
     /// The column of each entry, from 0.
-    pub indices: Vec<u32>,
+    pub indices: Buffer<u32>,
     /// The value of each entry.
-    pub values: Vec<f32>,
+    pub values: Buffer<f32>,
     /// The number of columns.
     pub columns: usize,
 }
@@ -19,9 +22,9 @@ pub struct SparseRows {
 impl SparseRows {
     pub(crate) fn empty() -> Self {
         Self {
-            offsets: vec![0],
-            indices: Vec::new(),
-            values: Vec::new(),
+            offsets: vec![0].into(),
+            indices: Vec::new().into(),
+            values: Vec::new().into(),
             columns: 0,
         }
     }
@@ -32,9 +35,7 @@ impl SparseRows {
 
     /// Keeps the rows whose flag is set, in place.
     pub(crate) fn retain_rows(&mut self, keep: &[bool]) {
-        if keep.contains(&false) {
-            self.retain(|row| keep[row], |_| true);
-        }
+        self.retain(|row| keep[row], |_| true);
     }
 
     /// Sets the number of columns, and returns how many entries lay beyond it and are gone.
@@ -48,22 +49,24 @@ impl SparseRows {
     }
 
     fn retain(&mut self, keep_row: impl Fn(usize) -> bool, keep_index: impl Fn(u32) -> bool) {
+        let offsets = self.offsets.to_mut();
+        let (indices, values) = (self.indices.to_mut(), self.values.to_mut());
         let (mut rows, mut entries, mut start) = (0, 0, 0);
-        for row in 0..self.rows() {
-            let end = self.offsets[row + 1] as usize;
+        for row in 0..offsets.len() - 1 {
+            let end = offsets[row + 1] as usize;
             if keep_row(row) {
                 for entry in start..end {
-                    self.indices[entries] = self.indices[entry];
-                    self.values[entries] = self.values[entry];
-                    entries += usize::from(keep_index(self.indices[entry]));
+                    indices[entries] = indices[entry];
+                    values[entries] = values[entry];
+                    entries += usize::from(keep_index(indices[entry]));
                 }
                 rows += 1;
-                self.offsets[rows] = entries as u64;
+                offsets[rows] = entries as u64;
             }
             start = end;
         }
-        self.offsets.truncate(rows + 1);
-        self.indices.truncate(entries);
-        self.values.truncate(entries);
+        offsets.truncate(rows + 1);
+        indices.truncate(entries);
+        values.truncate(entries);
     }
 }

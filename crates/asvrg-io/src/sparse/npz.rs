@@ -1,236 +1,265 @@
 //! The zip archives of NPY files that `scipy.sparse.save_npz` writes, in CSR, CSC or COO form.
 
-use std::io::Cursor;
-use std::path::Path;
-
-use zip::ZipArchive;
+use std::path::{Path, PathBuf};
 
 use super::SparseRows;
-use crate::array::{ArrayReader, Values, npy};
-use crate::error::{Error, Result, listed};
-use crate::limits::{MOST_FEATURES, require_memory};
-use crate::source::{Source, read_all};
+use super::bands::{Bands, Entry, into_rows};
+use crate::archive::{Archive, damaged};
+use crate::array::{ArrayReader, npy};
+use crate::error::{Error, Result};
+use crate::limits::{MOST_FEATURES, reserve};
 
-/// What a zip archive turned out to be.
-pub(crate) enum Unzipped {
-    Sparse(SparseRows),
-    /// Its only file.
-    Single(Source),
+const BAD_OFFSETS: &str = "its offsets do not fit its shape and values";
+const BAD_INDICES: &str = "its indices do not fit its shape and values";
+
+pub(crate) fn is_sparse_matrix(archive: &Archive) -> bool {
+    archive.has("format.npy")
 }
 
-pub(crate) fn unzip(bytes: Vec<u8>, path: &Path) -> Result<Unzipped> {
-    let archive = ZipArchive::new(Cursor::new(bytes)).map_err(|cause| damaged(path, cause))?;
-    // macOS adds a folder of its own to every archive.
-    let names: Vec<String> = (archive.file_names().flatten().map(String::from))
-        .filter(|name| !name.ends_with('/') && !name.starts_with("__MACOSX/"))
-        .collect();
-    let mut npz = Npz { archive, path };
-    let has = |name: &str| names.iter().any(|found| found == name);
-    let problem = match &names[..] {
-        _ if has("format.npy") => return npz.sparse(has("coords.npy")).map(Unzipped::Sparse),
-        [only] => {
-            let source = Source::new(Cursor::new(npz.bytes(only)?));
-            return source
-                .map(Unzipped::Single)
-                .map_err(|cause| Error::read(path, cause));
-        }
-        _ if has("[Content_Types].xml") || has("mimetype") => {
-            "this is a spreadsheet or another document; save the table as CSV".to_owned()
-        }
-        _ => format!(
-            "this zip archive is not a sparse matrix of SciPy's, and holds {} files ({}); save each array or table to a file of its own",
-            names.len(),
-            listed(&names)
-        ),
-    };
-    Err(Error::content(path, problem))
+pub(crate) struct NpzReader {
+    path: PathBuf,
+    rows: usize,
+    columns: usize,
+    entries: usize,
+    rows_read: usize,
+    values: Numbers,
+    form: Form,
 }
 
-fn damaged(path: &Path, evidence: impl std::fmt::Display) -> Error {
-    Error::content(
-        path,
-        format!("the archive is cut off or damaged ({evidence})"),
-    )
+enum Form {
+    Csr {
+        offsets: Numbers,
+        indices: Numbers,
+    },
+    /// Entries that have yet to be sorted into rows.
+    Scattered {
+        rows: Numbers,
+        columns: Columns,
+    },
+    Sorted(Bands),
 }
 
-struct Npz<'a> {
-    archive: ZipArchive<Cursor<Vec<u8>>>,
-    path: &'a Path,
+/// The column of each scattered entry.
+enum Columns {
+    Listed(Numbers),
+    /// Where each column's entries start.
+    Offsets(Vec<u64>),
 }
 
-impl Npz<'_> {
-    fn sparse(&mut self, has_coords: bool) -> Result<SparseRows> {
-        let path = self.path;
-        let &[rows, columns] = &self.whole_numbers::<u64>("shape")?[..] else {
-            return Err(Error::content(
-                path,
-                "expected a sparse matrix of two dimensions",
-            ));
+impl NpzReader {
+    pub(crate) fn new(mut archive: Archive) -> Result<Self> {
+        let path = &archive.path.clone();
+        let refuse = |problem: &str| Err(Error::content(path, problem));
+        let mut shape = Numbers::open(&mut archive, "shape")?;
+        let &[rows, columns] = &shape.whole::<usize>(shape.left)?[..] else {
+            return refuse("expected a sparse matrix of two dimensions");
         };
-        if rows == 0 || !(1..=MOST_FEATURES as u64).contains(&columns) {
-            let problem = format!(
+        if rows == 0 || !(1..=MOST_FEATURES).contains(&columns) {
+            return refuse(&format!(
                 "expected rows of 1 to {MOST_FEATURES} features, found the shape ({rows}, {columns})"
-            );
-            return Err(Error::content(path, problem));
+            ));
         }
-        let values = self.values()?;
-        let (rows, columns) = (
-            usize::try_from(rows).unwrap_or(usize::MAX),
-            columns as usize,
-        );
-        require_memory(rows.saturating_add(2 * values.len()).saturating_mul(8))
-            .map_err(|cause| Error::read(path, cause))?;
-
         // The name is the body of an array of one string, in bytes or in UTF-32.
-        let mut format = self.bytes("format.npy")?;
+        let mut format = archive.open("format.npy")?.rest(path)?.to_vec();
         format.retain(|&byte| byte != 0);
-        let matrix = match format.last_chunk() {
+
+        let (values, has_coords) = (
+            Numbers::open(&mut archive, "data")?,
+            archive.has("coords.npy"),
+        );
+        let entries = values.left;
+        let mut open = |name, length: usize, problem| match Numbers::open(&mut archive, name)? {
+            numbers if numbers.left == length => Ok(numbers),
+            _ => Err(damaged(path, problem)),
+        };
+        let form = match format.last_chunk() {
             Some(b"csr") => {
-                let offsets = self.offsets(rows, values.len())?;
-                Some(SparseRows {
-                    offsets,
-                    indices: self.whole_numbers("indices")?,
-                    values,
-                    columns,
-                })
+                let mut offsets = open("indptr", rows + 1, BAD_OFFSETS)?;
+                require_offsets(&offsets.whole(1)?, 0..=0, path)?;
+                let indices = open("indices", entries, BAD_INDICES)?;
+                Form::Csr { offsets, indices }
             }
             Some(b"csc") => {
-                let offsets = self.offsets(columns, values.len())?;
-                let column_of_each = (0..)
-                    .zip(offsets.windows(2))
-                    .flat_map(|(column, ends)| (ends[0]..ends[1]).map(move |_| column));
-                from_entries(
-                    &self.whole_numbers("indices")?,
-                    &column_of_each.collect::<Vec<_>>(),
-                    &values,
-                    rows,
-                    columns,
-                )
+                let offsets = open("indptr", columns + 1, BAD_OFFSETS)?.whole(columns + 1)?;
+                require_offsets(&offsets, 0..=entries, path)?;
+                Form::Scattered {
+                    rows: open("indices", entries, BAD_INDICES)?,
+                    columns: Columns::Offsets(offsets),
+                }
             }
             Some(b"coo") if has_coords => {
-                let coords = self.whole_numbers("coords")?;
-                let (row_of_each, column_of_each) = coords.split_at(coords.len() / 2);
-                from_entries(row_of_each, column_of_each, &values, rows, columns)
+                let mut coords = || open("coords", entries.saturating_mul(2), BAD_INDICES);
+                let (rows, mut columns) = (coords()?, coords()?);
+                columns.take(entries, |_| Some(()))?;
+                let columns = Columns::Listed(columns);
+                Form::Scattered { rows, columns }
             }
-            Some(b"coo") => from_entries(
-                &self.whole_numbers("row")?,
-                &self.whole_numbers("col")?,
-                &values,
-                rows,
-                columns,
-            ),
+            Some(b"coo") => Form::Scattered {
+                rows: open("row", entries, BAD_INDICES)?,
+                columns: Columns::Listed(open("col", entries, BAD_INDICES)?),
+            },
             _ => {
-                return Err(Error::content(
-                    path,
-                    "expected a matrix in CSR, CSC or COO form; save it after .tocsr()",
-                ));
+                return refuse("expected a matrix in CSR, CSC or COO form; save it after .tocsr()");
             }
         };
-        matrix
-            .filter(|matrix| {
-                matrix.indices.len() == matrix.values.len()
-                    && matrix
-                        .indices
-                        .iter()
-                        .all(|&index| (index as usize) < columns)
-            })
-            .ok_or_else(|| damaged(path, "its indices do not fit its shape and values"))
-    }
-
-    fn bytes(&mut self, name: &str) -> Result<Vec<u8>> {
-        let file = self
-            .archive
-            .by_name(name)
-            .map_err(|cause| damaged(self.path, cause))?;
-        read_all(file).map_err(|cause| Error::read(self.path, cause))
-    }
-
-    /// The values of one array, converted a batch at a time so that no wide copy is held.
-    fn array<T>(&mut self, name: &str, convert: impl Fn(f64) -> Option<T>) -> Result<Vec<T>> {
-        const BATCH: usize = 1 << 16;
-        let (name, path) = (format!("{name}.npy"), self.path);
-        let inner = &path.join(&name);
-        let mut file = self
-            .archive
-            .by_name(&name)
-            .map_err(|cause| damaged(path, format_args!("{name}: {cause}")))?;
-        let mut header = npy::read_header(&mut file, inner)?;
-        let mut converted = Vec::new();
-        if header.flatten() == 0 {
-            return Ok(converted);
-        }
-        let mut reader = ArrayReader::new(file, header, inner)?;
-        while let Some(batch) = reader.read(BATCH)? {
-            crate::limits::reserve(&mut converted, batch.rows())
-                .map_err(|cause| Error::read(path, cause))?;
-            for value in Values::into_f64(batch.values) {
-                converted.push(
-                    convert(value).ok_or_else(|| {
-                        Error::content(inner, format!("{value:e} is out of range"))
-                    })?,
-                );
-            }
-        }
-        Ok(converted)
-    }
-
-    fn values(&mut self) -> Result<Vec<f32>> {
-        self.array("data", |value| {
-            Some(value as f32).filter(|value| value.is_finite())
+        Ok(Self {
+            path: path.into(),
+            rows,
+            columns,
+            entries,
+            rows_read: 0,
+            values,
+            form,
         })
     }
 
-    fn whole_numbers<T: TryFrom<i64>>(&mut self, name: &str) -> Result<Vec<T>> {
-        self.array(name, |value| T::try_from(value as i64).ok())
+    /// The next rows, of about `most_bytes` where their form allows it. `None` at the end.
+    pub(crate) fn read(&mut self, most_bytes: usize) -> Result<Option<SparseRows>> {
+        let (path, left) = (&self.path.clone(), self.rows - self.rows_read);
+        let unreadable = |cause| Error::read(path, cause);
+        let row_bytes = (self.entries / self.rows + 1).saturating_mul(8);
+        let matrix = match &mut self.form {
+            _ if left == 0 => return Ok(None),
+            Form::Csr { offsets, indices } => {
+                let (rows, start) = (
+                    left.min(most_bytes.div_ceil(row_bytes)),
+                    self.entries - indices.left,
+                );
+                let mut offsets = [vec![start as u64], offsets.whole(rows)?].concat();
+                let end = match rows < left {
+                    true => self.entries.min(offsets[rows] as usize),
+                    false => self.entries,
+                };
+                require_offsets(&offsets, start..=end, path)?;
+                offsets
+                    .iter_mut()
+                    .for_each(|offset| *offset -= start as u64);
+                let indices: Vec<u32> = indices.whole(end - start)?;
+                if indices.iter().any(|&index| index as usize >= self.columns) {
+                    return Err(damaged(path, BAD_INDICES));
+                }
+                SparseRows {
+                    offsets: offsets.into(),
+                    indices: indices.into(),
+                    values: self.values.singles(end - start)?.into(),
+                    columns: self.columns,
+                }
+            }
+            Form::Sorted(bands) => bands.next_rows(self.columns).map_err(unreadable)?,
+            Form::Scattered { .. } => match Bands::new(self.rows, self.entries, most_bytes) {
+                None => {
+                    let entries = self.next_entries(self.entries)?;
+                    into_rows(&entries, self.rows, self.columns).map_err(unreadable)?
+                }
+                Some(bands) => {
+                    let mut bands = bands.map_err(unreadable)?;
+                    while self.values.left > 0 {
+                        let entries = self.next_entries(self.values.left.min(Numbers::BATCH))?;
+                        bands.add(&entries).map_err(unreadable)?;
+                    }
+                    self.form = Form::Sorted(bands);
+                    return self.read(most_bytes);
+                }
+            },
+        };
+        self.rows_read += matrix.rows();
+        Ok(Some(matrix))
     }
 
-    fn offsets(&mut self, slices: usize, entries: usize) -> Result<Vec<u64>> {
-        let offsets: Vec<u64> = self.whole_numbers("indptr")?;
-        let ends = (offsets.first(), offsets.last());
-        if offsets.len() == slices + 1
-            && offsets.is_sorted()
-            && ends == (Some(&0), Some(&(entries as u64)))
-        {
-            Ok(offsets)
-        } else {
-            Err(damaged(
-                self.path,
-                "its offsets do not fit its shape and values",
-            ))
+    /// The next `count` of the scattered entries.
+    fn next_entries(&mut self, count: usize) -> Result<Vec<Entry>> {
+        let (first, mut entries) = (self.entries - self.values.left, Vec::new());
+        let Form::Scattered { rows, columns } = &mut self.form else {
+            return Ok(entries);
+        };
+        while entries.len() < count {
+            let (start, count) = (
+                first + entries.len(),
+                Numbers::BATCH.min(count - entries.len()),
+            );
+            let columns: Vec<u32> = match columns {
+                Columns::Listed(columns) => columns.whole(count)?,
+                Columns::Offsets(offsets) => {
+                    let mut after = offsets.partition_point(|&offset| offset <= start as u64);
+                    let column = |entry| {
+                        after += offsets[after..]
+                            .iter()
+                            .take_while(|&&end| end <= entry)
+                            .count();
+                        after as u32 - 1
+                    };
+                    (start as u64..).take(count).map(column).collect()
+                }
+            };
+            let (rows, values) = (rows.whole::<u32>(count)?, self.values.singles(count)?);
+            let fits = |all: &[u32], size: usize| all.iter().all(|&index| (index as usize) < size);
+            if !fits(&rows, self.rows) || !fits(&columns, self.columns) {
+                return Err(damaged(&self.path, BAD_INDICES));
+            }
+            reserve(&mut entries, count).map_err(|cause| Error::read(&self.path, cause))?;
+            entries.extend((0..count).map(|i| [rows[i], columns[i], values[i].to_bits()]));
         }
+        Ok(entries)
     }
 }
 
-/// Sorts entries into rows by counting. Repeated ones stay, and act as their sum, as in SciPy.
-fn from_entries(
-    row_of_each: &[u32],
-    column_of_each: &[u32],
-    values: &[f32],
-    rows: usize,
-    columns: usize,
-) -> Option<SparseRows> {
-    if row_of_each.len() != values.len() || column_of_each.len() != values.len() {
-        return None;
+/// They must rise from one end of `span` to the other.
+fn require_offsets(
+    offsets: &[u64],
+    span: std::ops::RangeInclusive<usize>,
+    path: &Path,
+) -> Result<()> {
+    let ends = [offsets[0], offsets[offsets.len() - 1]];
+    let fits = offsets.is_sorted() && ends == [*span.start() as u64, *span.end() as u64];
+    fits.then_some(()).ok_or_else(|| damaged(path, BAD_OFFSETS))
+}
+
+/// One array of the archive.
+struct Numbers {
+    path: PathBuf,
+    /// `None` if the array is empty.
+    reader: Option<ArrayReader>,
+    left: usize,
+}
+
+impl Numbers {
+    /// So many are converted at a time, so that no wide copy of all is held.
+    const BATCH: usize = 1 << 16;
+
+    fn open(archive: &mut Archive, name: &str) -> Result<Self> {
+        let name = format!("{name}.npy");
+        let (path, mut file) = (archive.path.join(&name), archive.open(&name)?);
+        let mut header = npy::read_header(&mut file, &path)?;
+        let left = header.flatten();
+        let reader = (left > 0).then(|| ArrayReader::new(file, header, &path));
+        Ok(Self {
+            reader: reader.transpose()?,
+            path,
+            left,
+        })
     }
-    let mut offsets = vec![0_u64; rows + 1];
-    for &row in row_of_each {
-        *offsets[..rows].get_mut(row as usize)? += 1;
+
+    /// The next `count`, which must be left.
+    fn take<T>(&mut self, count: usize, convert: impl Fn(f64) -> Option<T>) -> Result<Vec<T>> {
+        let (path, mut converted) = (&self.path, Vec::new());
+        while let Some(reader) = &mut self.reader
+            && let Some(batch) = reader.read(Self::BATCH.min(count - converted.len()))?
+        {
+            reserve(&mut converted, batch.rows()).map_err(|cause| Error::read(path, cause))?;
+            for value in batch.values.into_f64() {
+                let refuse = || Error::content(path, format!("{value:e} is out of range"));
+                converted.push(convert(value).ok_or_else(refuse)?);
+            }
+        }
+        self.left -= count;
+        Ok(converted)
     }
-    for row in 0..rows {
-        offsets[row + 1] += offsets[row];
+
+    fn singles(&mut self, count: usize) -> Result<Vec<f32>> {
+        self.take(count, |value| Some(value as f32).filter(|x| x.is_finite()))
     }
-    // Each offset is now the end of its row, and falls to the start as the row fills from the back.
-    let mut matrix = SparseRows {
-        offsets,
-        indices: vec![0; values.len()],
-        values: vec![0.0; values.len()],
-        columns,
-    };
-    for entry in (0..values.len()).rev() {
-        let offset = &mut matrix.offsets[row_of_each[entry] as usize];
-        *offset -= 1;
-        matrix.indices[*offset as usize] = column_of_each[entry];
-        matrix.values[*offset as usize] = values[entry];
+
+    fn whole<T: TryFrom<i64>>(&mut self, count: usize) -> Result<Vec<T>> {
+        self.take(count, |value| T::try_from(value as i64).ok())
     }
-    Some(matrix)
 }

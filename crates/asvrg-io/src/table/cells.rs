@@ -1,38 +1,177 @@
 //! The storage of a table. It is column by column, as columns are what gets converted.
 
 use std::ops::Range;
+use std::sync::Arc;
+
+use super::dictionary::Interner;
+use super::per_row::{Codes, Part};
 
 /// Most cells are no longer than this. Moving or comparing so many bytes takes a few instructions
 /// and no branch, where a call to `memcpy` or `memcmp` would cost more than all the rest.
 pub(super) const SHORT: usize = 24;
 
-/// Some cells of one column, end to end. Their text must stay under 4 GiB.
+/// Some cells of one column. Their text must stay under 4 GiB.
 #[derive(Clone, Default)]
 pub(crate) struct Cells {
+    /// The values end to end, in the order that they appear. They need not differ.
     text: String,
     ends: Vec<u32>,
+    codes: Codes,
 }
 
 impl Cells {
     #[inline]
     pub(crate) fn push(&mut self, cell: &str) {
+        if self.ends.len() > usize::from(u16::MAX) {
+            self.drop_codes();
+        }
+        if let Some(codes) = &mut self.codes {
+            Arc::make_mut(codes).push(self.ends.len() as u16);
+        }
         self.text.push_str(cell);
         self.ends.push(self.text.len() as u32);
     }
 
-    /// Pushes some `ranges` of `source`, each of which must be UTF-8. They are put together in
-    /// `scratch`, where a copy may run past the end of its cell.
+    fn drop_codes(&mut self) {
+        if self.codes.is_some() {
+            // The values are in order, so as many as there are cells are those cells.
+            *self = if self.len() == self.ends.len() {
+                Self {
+                    codes: None,
+                    ..std::mem::take(self)
+                }
+            } else {
+                self.iter().collect()
+            };
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.codes
+            .as_ref()
+            .map_or(self.ends.len(), |codes| codes.len())
+    }
+
+    pub(super) fn get(&self, row: usize) -> &str {
+        let value = self.codes.as_ref().map_or(row, |codes| codes[row].into());
+        let start = value.checked_sub(1).map_or(0, |above| self.ends[above]);
+        &self.text[start as usize..self.ends[value] as usize]
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &str> {
+        (0..self.len()).map(|row| self.get(row))
+    }
+
+    /// The text of all the values.
+    pub(super) fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Where each value is in [`Self::text`].
+    pub(super) fn ranges(&self) -> impl ExactSizeIterator<Item = Range<usize>> {
+        let mut start = 0;
+        (self.ends.iter())
+            .map(move |&end| std::mem::replace(&mut start, end as usize)..end as usize)
+    }
+
+    /// Whatever any cell holds, with few repeats or with all.
+    pub(super) fn values(&self) -> impl Iterator<Item = &str> {
+        self.ranges().map(|range| &self.text[range])
+    }
+
+    /// The first row that has one of [`Self::values`].
+    pub(super) fn row_of(&self, value: usize) -> usize {
+        let mut codes = self.codes.iter().flat_map(|codes| codes.iter());
+        (codes.position(|&code| usize::from(code) == value)).unwrap_or(value)
+    }
+
+    /// Gives the rows the `items` of their values.
+    pub(super) fn for_rows<T>(&self, items: Vec<T>) -> Part<T> {
+        let codes = self.codes.clone();
+        Part { items, codes }
+    }
+
+    fn bytes(&self) -> usize {
+        let codes = self.codes.as_ref().map_or(0, |codes| codes.capacity());
+        size_of::<Self>() + self.text.capacity() + 4 * self.ends.capacity() + 2 * codes
+    }
+}
+
+impl<'a> FromIterator<&'a str> for Cells {
+    fn from_iter<I: IntoIterator<Item = &'a str>>(all: I) -> Self {
+        let mut cells = Self::default();
+        all.into_iter().for_each(|cell| cells.push(cell));
+        cells
+    }
+}
+
+/// Collects the cells of one column from a block of text. For as long as they repeat, each value
+/// is stored once, which spares most of the memory and most of the later work.
+pub(super) struct CellsWriter<'a> {
+    pub cells: Cells,
+    source: &'a str,
+    known: Interner<'a>,
+    /// About how many cells there will be.
+    rows: usize,
+}
+
+impl<'a> CellsWriter<'a> {
+    /// Fewer cells say little about repeats, and gain little from them.
+    const FEW: usize = 256;
+
+    pub(super) fn new(source: &'a str, rows: usize) -> Self {
+        Self {
+            cells: Cells {
+                codes: (rows > Self::FEW).then(|| Vec::with_capacity(rows).into()),
+                ..Cells::default()
+            },
+            source,
+            known: Interner::new(),
+            rows,
+        }
+    }
+
+    /// Pushes some `ranges` of the source, of at most `room` bytes in all.
     #[inline]
-    pub(super) fn extend_from(
+    pub(super) fn extend(
         &mut self,
-        source: &[u8],
-        ranges: impl Iterator<Item = Range<u32>>,
+        ranges: impl ExactSizeIterator<Item = Range<usize>>,
+        room: usize,
         scratch: &mut Vec<u8>,
     ) {
-        scratch.resize(scratch.len().max(source.len() + SHORT), 0);
-        let (scratch, before, mut filled) = (&mut scratch[..], self.text.len(), 0);
-        self.ends.extend(ranges.map(|Range { start, end }| {
-            let (from, length) = (&source[start as usize..], (end - start) as usize);
+        let (rows, values) = (self.cells.len(), self.cells.ends.len());
+        let hardly_repeat = rows >= Self::FEW && values > rows - rows / 64;
+        if self.cells.codes.is_some() && (hardly_repeat || values + ranges.len() > u16::MAX.into())
+        {
+            self.cells.drop_codes();
+            let Cells { text, ends, .. } = &mut self.cells;
+            let more = self.rows.saturating_sub(rows);
+            text.reserve((text.len() * more / rows.max(1)).min(self.source.len()));
+            ends.reserve(more);
+        }
+        let Cells { text, ends, codes } = &mut self.cells;
+        let Some(codes) = codes else {
+            scratch.resize(scratch.len().max(room + SHORT), 0);
+            return self.copy(ranges, scratch);
+        };
+        let codes = Arc::make_mut(codes);
+        codes.resize(rows + ranges.len(), 0);
+        let add = &mut |value| {
+            text.push_str(value);
+            ends.push(text.len() as u32);
+            ends.len() as u32 - 1
+        };
+        self.known
+            .encode(self.source, ranges, &mut codes[rows..], add);
+    }
+
+    /// The cells are put together in `scratch`, where a copy may run past the end of its cell.
+    #[inline]
+    fn copy(&mut self, ranges: impl Iterator<Item = Range<usize>>, scratch: &mut [u8]) {
+        let (source, Cells { text, ends, .. }) = (self.source.as_bytes(), &mut self.cells);
+        let (before, mut filled) = (text.len(), 0);
+        ends.extend(ranges.map(|Range { start, end }| {
+            let (from, length) = (&source[start..], end - start);
             match from.first_chunk::<SHORT>() {
                 Some(padded) if length <= SHORT => {
                     scratch[filled..][..SHORT].copy_from_slice(padded)
@@ -42,37 +181,7 @@ impl Cells {
             filled += length;
             (before + filled) as u32
         }));
-        self.text
-            .push_str(str::from_utf8(&scratch[..filled]).unwrap_or_default());
-    }
-
-    /// Makes room for `factor` times the cells so far.
-    pub(super) fn extrapolate(&mut self, factor: f64) {
-        self.text
-            .reserve((self.text.len() as f64 * factor) as usize);
-        self.ends
-            .reserve((self.ends.len() as f64 * factor) as usize);
-    }
-
-    /// Where each cell is in [`Self::text`].
-    pub(super) fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
-        let mut start = 0;
-        (self.ends.iter())
-            .map(move |&end| std::mem::replace(&mut start, end as usize)..end as usize)
-    }
-
-    pub(super) fn get(&self, row: usize) -> &str {
-        let start = row.checked_sub(1).map_or(0, |above| self.ends[above]);
-        &self.text[start as usize..self.ends[row] as usize]
-    }
-
-    pub(super) fn iter(&self) -> impl Iterator<Item = &str> {
-        self.ranges().map(|range| &self.text[range])
-    }
-
-    /// The text of all the cells.
-    pub(super) fn text(&self) -> &str {
-        &self.text
+        text.push_str(str::from_utf8(&scratch[..filled]).unwrap_or_default());
     }
 }
 
@@ -102,9 +211,7 @@ impl Chunk {
 
     /// The memory that it takes.
     pub(super) fn bytes(&self) -> usize {
-        let bytes =
-            |cells: &Cells| size_of::<Cells>() + cells.text.capacity() + 4 * cells.ends.capacity();
-        self.columns.iter().map(bytes).sum()
+        self.columns.iter().map(Cells::bytes).sum::<usize>() + 4 * self.places.capacity()
     }
 
     /// Keeps the rows whose flag is set.
@@ -113,10 +220,8 @@ impl Chunk {
             return;
         }
         for cells in &mut self.columns {
-            let all = std::mem::take(cells);
-            for (cell, _) in all.iter().zip(keep).filter(|(_, kept)| **kept) {
-                cells.push(cell);
-            }
+            let kept = cells.iter().zip(keep).filter(|(_, kept)| **kept);
+            *cells = kept.map(|(cell, _)| cell).collect();
         }
         crate::array::retain_rows(&mut self.places, 1, keep);
     }

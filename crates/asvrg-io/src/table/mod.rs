@@ -5,10 +5,13 @@
 mod cells;
 pub(crate) mod csv;
 pub(crate) mod date;
+mod decimal;
 mod dictionary;
 pub(crate) mod number;
 pub(crate) mod parquet;
+mod per_row;
 mod spelling;
+mod totals;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -19,8 +22,9 @@ use crate::limits::{MOST_COLUMNS, require_memory, zeros};
 pub(crate) use cells::{Cells, Chunk};
 pub(crate) use dictionary::Dictionary;
 use number::{Marks, NumberReader, Problem, is_number, may_group_by_points};
-pub(crate) use spelling::canonical;
-use spelling::normalised;
+pub(crate) use per_row::PerRow;
+pub(crate) use spelling::{canonical, normalised};
+pub(crate) use totals::ends_with_totals;
 
 /// A rectangle of text cells, stored in chunks of rows.
 #[derive(Clone)]
@@ -131,55 +135,9 @@ impl Table {
         }
     }
 
-    /// Drops a last row that sums up the others, as spreadsheets add. Returns whether there was one.
-    pub(crate) fn drop_totals(&mut self) -> bool {
-        const HEADINGS: [&str; 9] = [
-            "total",
-            "totals",
-            "grandtotal",
-            "sum",
-            "totale",
-            "totaal",
-            "summe",
-            "gesamt",
-            "合計",
-        ];
-        let Some(last) = self.rows.checked_sub(1).filter(|&last| last > 0) else {
-            return false;
-        };
-        let mut filled = (0..self.names.len())
-            .map(|column| (column, self.cell(last, column)))
-            .filter(|(_, cell)| !cell.is_empty());
-        let is_heading = |(column, cell): (usize, &str)| {
-            HEADINGS.contains(&normalised(cell).trim_end_matches(':'))
-                && !self.cells(column).take(last).any(|above| above == cell)
-        };
-        let found = (filled.next().is_some_and(is_heading)
-            && filled.any(|(_, cell)| is_number(cell)))
-            || self.is_bare_totals(last);
-        if found {
-            self.retain_rows(&(0..self.rows).map(|row| row < last).collect::<Vec<_>>());
-        }
-        found
-    }
-
-    /// Whether the `last` row has a gap, and otherwise only the sums of the rows above it.
-    fn is_bare_totals(&self, last: usize) -> bool {
-        /// Leaves room for cells that were rounded after they were summed.
-        const TOLERANCE: f64 = 1e-6;
-        let (gaps, filled): (Vec<_>, Vec<_>) =
-            (0..self.filled_width()).partition(|&column| self.cell(last, column).is_empty());
-        // Among labels like 1 and -1, an ordinary value can be the sum by chance.
-        let mut stands_out = false;
-        let is_sum = |column: usize| {
-            let numbers = self.numbers(column, "").unwrap_or_default();
-            numbers.split_last().is_some_and(|(total, above)| {
-                stands_out |= *total != 0.0 && !above.contains(total);
-                let sum: f64 = above.iter().filter(|number| !number.is_nan()).sum();
-                (sum - total).abs() <= TOLERANCE * total.abs()
-            })
-        };
-        !gaps.is_empty() && filled.into_iter().all(is_sum) && stands_out
+    /// Whether decimal commas have been seen, in these rows or in earlier ones.
+    pub(crate) fn has_decimal_commas(&self) -> bool {
+        self.marks == Marks::CommaSeen
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -295,44 +253,48 @@ impl Table {
     }
 
     pub(crate) fn dictionary(&self, column: usize) -> Dictionary<'_> {
-        Dictionary::of(
-            self.chunks.iter().map(|(_, chunk)| &chunk.columns[column]),
-            self.rows,
-        )
+        Dictionary::of(self.chunks.iter().map(|(_, chunk)| &chunk.columns[column]))
     }
 
-    pub(crate) fn number_reader(&self, column: usize) -> NumberReader {
+    pub(crate) fn number_reader(&self, column: usize, unit: Option<char>) -> NumberReader {
         let is_doubtful = self.has_semicolons
             && self.marks == Marks::Unknown
             && (self.chunks.iter()).any(|(_, chunk)| chunk.columns[column].text().contains('.'))
             && may_group_by_points(self.cells(column));
-        NumberReader::new(if is_doubtful {
+        let marks = if is_doubtful {
             Marks::CommaSeen
         } else {
             self.marks
-        })
+        };
+        NumberReader::new(marks, unit)
     }
 
-    /// The numbers in a column, with NaN where a cell is missing. `advice` ends a refusal.
-    pub(crate) fn numbers(&self, column: usize, advice: &str) -> Result<Vec<f64>> {
-        let mut reader = self.number_reader(column);
-        let mut numbers = Vec::with_capacity(self.rows);
-        for (_, chunk) in &self.chunks {
-            for cell in chunk.columns[column].iter() {
-                numbers.push(match reader.read(cell) {
-                    Ok(number) => number,
-                    Err(Problem::Missing) => f64::NAN,
+    /// The numbers in a column, with NaN where a cell is missing. They must be in `unit`, or else
+    /// they settle it. `advice` ends a refusal.
+    pub(crate) fn numbers(
+        &self,
+        column: usize,
+        unit: &mut Option<char>,
+        advice: &str,
+    ) -> Result<PerRow<f64>> {
+        let (mut reader, mut parts) = (self.number_reader(column, *unit), Vec::new());
+        for (top, chunk) in &self.chunks {
+            let cells = &chunk.columns[column];
+            let (text, mut numbers) = (cells.text(), vec![f64::NAN; cells.ranges().len()]);
+            for (value, (number, range)) in numbers.iter_mut().zip(cells.ranges()).enumerate() {
+                match reader.read_in(text, range.clone()) {
+                    Ok(read) => *number = read,
+                    Err(Problem::Missing) => {}
                     Err(problem) => {
-                        return Err(self.refuse_cell(
-                            numbers.len(),
-                            column,
-                            problem.explain(cell) + advice,
-                        ));
+                        let problem = problem.explain(&text[range]) + advice;
+                        return Err(self.refuse_cell(top + cells.row_of(value), column, problem));
                     }
-                });
+                }
             }
+            parts.push(cells.for_rows(numbers));
         }
-        Ok(numbers)
+        *unit = reader.unit();
+        Ok(PerRow { parts })
     }
 
     /// Some columns as they stand, for uses that have no way to fill in a missing cell.
@@ -340,7 +302,7 @@ impl Table {
         let mut values =
             zeros(self.rows * columns.len()).map_err(|cause| Error::read(&self.path, cause))?;
         for (position, &column) in columns.iter().enumerate() {
-            for (row, number) in self.numbers(column, "")?.into_iter().enumerate() {
+            for (row, number) in self.numbers(column, &mut None, "")?.iter().enumerate() {
                 if number.is_nan() {
                     let problem = Problem::Missing.explain(self.cell(row, column));
                     return Err(self.refuse_cell(row, column, problem));
@@ -349,7 +311,7 @@ impl Table {
             }
         }
         Ok(Array {
-            values: Values::F64(values),
+            values: Values::F64(values.into()),
             columns: columns.len(),
         })
     }

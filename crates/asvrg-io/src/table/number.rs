@@ -1,10 +1,15 @@
 //! Numbers as tables spell them: `-1.5e3`, but also `1.234,50 €`, `($1,200.00)` and `12%`.
 
+use std::ops::Range;
+
+use super::decimal::short_decimal;
 use crate::error::quoted;
 use crate::options::DecimalMark;
 
 const MISSING: [&str; 7] = ["", "NA", "N/A", "#N/A", "NaN", "null", "None"];
 const UNITS: [char; 9] = ['%', '$', '€', '£', '¥', '₹', '₩', '₽', '₺'];
+/// The unit of a column whose numbers have no sign of one.
+const PLAIN: char = '1';
 /// These group thousands whatever the decimal mark is.
 const GROUPERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
@@ -81,14 +86,14 @@ impl Problem {
             ),
             Self::MixedPercent => format!(
                 "{cell} mixes percentages and plain numbers in one column; write % in every cell \
-                 or in none"
+                 or in none, in training and afterwards alike"
             ),
             Self::Ambiguous => format!(
                 "{cell} is ambiguous; pass --decimal-comma if commas are decimal marks, or \
                  --decimal-point if they group thousands"
             ),
             Self::OtherUnit(unit) => {
-                format!("{cell} is not in {unit} like the cells above it; use one unit")
+                format!("{cell} is not in {unit} like the column's earlier cells; use one unit")
             }
         }
     }
@@ -103,22 +108,43 @@ pub(crate) struct NumberReader {
 }
 
 impl NumberReader {
-    pub(super) fn new(marks: Marks) -> Self {
+    /// `unit` is that of the column's earlier cells, in this file or in training.
+    pub(super) fn new(marks: Marks, unit: Option<char>) -> Self {
         Self {
             marks,
-            unit: None,
-            has_plain: false,
+            unit: unit.filter(|&unit| unit != PLAIN),
+            has_plain: unit.is_some_and(|unit| unit != '%'),
         }
     }
 
-    #[inline]
-    pub(crate) fn read(&mut self, cell: &str) -> Result<f64, Problem> {
-        let point_is_decimal = matches!(
+    /// `None` until a cell has shown it.
+    pub(super) fn unit(&self) -> Option<char> {
+        self.unit.or(self.has_plain.then_some(PLAIN))
+    }
+
+    /// [`Self::read`] for a `range` of `text`, which is quicker for being able to look around it.
+    #[inline(always)]
+    pub(super) fn read_in(&mut self, text: &str, range: Range<usize>) -> Result<f64, Problem> {
+        if self.has_plain
+            && self.point_is_decimal()
+            && let Some(tail) = text.as_bytes()[..range.end].last_chunk()
+            && let Some(number) = short_decimal(tail, range.end - range.start)
+        {
+            return Ok(number);
+        }
+        self.read(&text[range])
+    }
+
+    fn point_is_decimal(&self) -> bool {
+        matches!(
             self.marks,
             Marks::Unknown | Marks::Given(DecimalMark::Point)
-        );
+        )
+    }
+
+    pub(crate) fn read(&mut self, cell: &str) -> Result<f64, Problem> {
         let (number, is_percent) = match parse_number(cell) {
-            Some(number) if point_is_decimal || !cell.contains('.') => (number, false),
+            Some(number) if self.point_is_decimal() || !cell.contains('.') => (number, false),
             _ => (self.read_formatted(cell)?, cell.contains('%')),
         };
         // Beside `12%`, a `15` could be 15% or 1500%. Only zero is the same either way.

@@ -1,4 +1,4 @@
-//! Parquet, a row group at a time. Values become the text that a CSV export would hold; floats
+//! Parquet, some rows at a time. Values become the text that a CSV export would hold; floats
 //! keep every digit.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -31,15 +31,16 @@ pub(crate) struct ParquetReader {
     empty: Table,
     /// For each column that is not nested, its number among the file's leaf columns.
     leaves: Vec<Option<usize>>,
-    groups_read: usize,
+    groups_opened: usize,
+    /// The columns of the latest row group, and the rows that are left in it.
+    group: Vec<Option<(ColumnReader, Column)>>,
+    rows_left: usize,
     rows_read: usize,
 }
 
 impl ParquetReader {
-    pub(crate) fn new(bytes: Vec<u8>, path: &Path, options: &ReadOptions) -> Result<Self> {
-        let file = guarded(path, || {
-            SerializedFileReader::new(bytes::Bytes::from(bytes))
-        })?;
+    pub(crate) fn new(bytes: bytes::Bytes, path: &Path, options: &ReadOptions) -> Result<Self> {
+        let file = guarded(path, || SerializedFileReader::new(bytes))?;
         let schema = file.metadata().file_metadata().schema_descr();
         let fields = schema.root_schema().get_fields();
         let names: Vec<&str> = fields.iter().map(|field| field.name().trim()).collect();
@@ -69,29 +70,30 @@ impl ParquetReader {
             file,
             empty,
             leaves,
-            groups_read: 0,
+            groups_opened: 0,
+            group: Vec::new(),
+            rows_left: 0,
             rows_read: 0,
         })
     }
 
-    /// The rows of up to `most_groups`, which may be none. `None` at the end.
-    pub(crate) fn read(&mut self, most_groups: usize, threads: usize) -> Result<Option<Table>> {
-        let mut table = self.empty.clone();
-        let groups = (self.groups_read..self.file.num_row_groups()).take(most_groups);
-        if groups.len() == 0 {
-            return Ok(None);
-        }
-        for group in groups {
-            let path = self.empty.path();
-            let rows = usize::try_from(self.file.metadata().row_group(group).num_rows())
-                .unwrap_or(usize::MAX);
+    /// The rows of about `most_bytes` of text. `None` at the end.
+    pub(crate) fn read(&mut self, most_bytes: usize, threads: usize) -> Result<Option<Table>> {
+        const BYTES_PER_CELL: usize = 16;
+        let (mut table, path) = (self.empty.clone(), self.empty.path().to_owned());
+        let row_bytes = BYTES_PER_CELL * self.leaves.len();
+        let most_rows = most_bytes.div_ceil(row_bytes);
+        while table.rows() < most_rows {
+            if self.rows_left == 0 && !guarded(&path, || self.open_group())? {
+                break;
+            }
+            let rows = self.rows_left.min(most_rows - table.rows());
             // Encodings can pack any number of rows into a few bytes.
-            require_memory(rows.saturating_mul(16 * self.leaves.len()))
-                .map_err(|cause| Error::read(path, cause))?;
-            let columns = map(threads, self.leaves.iter(), |&leaf| {
-                guarded(path, || self.read_column(group, leaf, rows)).map(Vec::into_iter)
-            });
-            let mut columns = columns?;
+            require_memory(rows.saturating_mul(row_bytes))
+                .map_err(|cause| Error::read(&path, cause))?;
+            let mut columns = map(threads, self.group.iter_mut(), |column| {
+                guarded(&path, || read_column(column.as_mut(), rows)).map(Vec::into_iter)
+            })?;
             for size in chunk_sizes(rows) {
                 let mut chunk = Chunk::new(0);
                 chunk
@@ -101,68 +103,78 @@ impl ParquetReader {
                 table.push(chunk, self.rows_read + 1)?;
                 self.rows_read += size;
             }
-            self.groups_read += 1;
+            self.rows_left -= rows;
         }
-        Ok(Some(table))
+        Ok((table.rows() > 0).then_some(table))
     }
 
-    fn read_column(&self, group: usize, leaf: Option<usize>, rows: usize) -> Parquet<Vec<Cells>> {
-        let Some(leaf) = leaf else {
-            let blank = |size| {
-                let mut cells = Cells::default();
-                (0..size).for_each(|_| cells.push(""));
-                cells
+    /// Whether there was another row group.
+    fn open_group(&mut self) -> Parquet<bool> {
+        if self.groups_opened == self.file.num_row_groups() {
+            return Ok(false);
+        }
+        let group = self.file.get_row_group(self.groups_opened)?;
+        let open = |leaf: usize| {
+            let descriptor = group.metadata().column(leaf).column_descr();
+            let column = Column {
+                meaning: Meaning::of(descriptor),
+                present: descriptor.max_def_level(),
             };
-            return Ok(chunk_sizes(rows).map(blank).collect());
+            Ok((group.get_column_reader(leaf)?, column))
         };
-        let column = &self
-            .file
-            .metadata()
-            .file_metadata()
-            .schema_descr()
-            .column(leaf);
-        let meaning = Meaning::of(column);
-        let source = Column {
-            rows,
-            present: column.max_def_level(),
-        };
-        match self.file.get_row_group(group)?.get_column_reader(leaf)? {
-            ColumnReader::BoolColumnReader(reader) => source.spell(reader, |&value, cells| {
-                cells.push(if value { "true" } else { "false" })
-            }),
-            ColumnReader::Int32ColumnReader(reader) => source.spell(reader, |&value, cells| {
-                let value = if meaning == Meaning::Unsigned {
-                    (value as u32).into()
-                } else {
-                    value.into()
-                };
-                cells.push(&meaning.integer(value));
-            }),
-            ColumnReader::Int64ColumnReader(reader) => source.spell(reader, |&value, cells| {
-                let value = if meaning == Meaning::Unsigned {
-                    (value as u64).into()
-                } else {
-                    value.into()
-                };
-                cells.push(&meaning.integer(value));
-            }),
-            ColumnReader::Int96ColumnReader(reader) => source.spell(reader, |value, cells| {
-                cells.push(
-                    &Meaning::Instant { nanoseconds: 1000 }.integer(value.to_micros().into()),
-                );
-            }),
-            ColumnReader::FloatColumnReader(reader) => {
-                source.spell(reader, |&value, cells| float(value, cells))
-            }
-            ColumnReader::DoubleColumnReader(reader) => {
-                source.spell(reader, |&value, cells| float(value, cells))
-            }
-            ColumnReader::ByteArrayColumnReader(reader) => {
-                source.spell(reader, |value, cells| meaning.bytes(value.data(), cells))
-            }
-            ColumnReader::FixedLenByteArrayColumnReader(reader) => {
-                source.spell(reader, |value, cells| meaning.bytes(value.data(), cells))
-            }
+        let columns = self.leaves.iter().map(|leaf| leaf.map(open).transpose());
+        self.group = columns.collect::<Parquet<_>>()?;
+        self.rows_left = usize::try_from(group.metadata().num_rows()).unwrap_or(usize::MAX);
+        self.groups_opened += 1;
+        Ok(true)
+    }
+}
+
+/// The next `rows` of a column, in chunks. Those of a nested one are empty.
+fn read_column(column: Option<&mut (ColumnReader, Column)>, rows: usize) -> Parquet<Vec<Cells>> {
+    let Some((reader, source)) = column else {
+        let blank = |size| std::iter::repeat_n("", size).collect();
+        return Ok(chunk_sizes(rows).map(blank).collect());
+    };
+    let meaning = source.meaning;
+    match reader {
+        ColumnReader::BoolColumnReader(reader) => source.spell(reader, rows, |&value, cells| {
+            cells.push(if value { "true" } else { "false" })
+        }),
+        ColumnReader::Int32ColumnReader(reader) => source.spell(reader, rows, |&value, cells| {
+            let value = if meaning == Meaning::Unsigned {
+                (value as u32).into()
+            } else {
+                value.into()
+            };
+            cells.push(&meaning.integer(value));
+        }),
+        ColumnReader::Int64ColumnReader(reader) => source.spell(reader, rows, |&value, cells| {
+            let value = if meaning == Meaning::Unsigned {
+                (value as u64).into()
+            } else {
+                value.into()
+            };
+            cells.push(&meaning.integer(value));
+        }),
+        ColumnReader::Int96ColumnReader(reader) => source.spell(reader, rows, |value, cells| {
+            cells.push(&Meaning::Instant { nanoseconds: 1000 }.integer(value.to_micros().into()));
+        }),
+        ColumnReader::FloatColumnReader(reader) => {
+            source.spell(reader, rows, |&value, cells| float(value, cells))
+        }
+        ColumnReader::DoubleColumnReader(reader) => {
+            source.spell(reader, rows, |&value, cells| float(value, cells))
+        }
+        ColumnReader::ByteArrayColumnReader(reader) => {
+            source.spell(reader, rows, |value, cells| {
+                meaning.bytes(value.data(), cells)
+            })
+        }
+        ColumnReader::FixedLenByteArrayColumnReader(reader) => {
+            source.spell(reader, rows, |value, cells| {
+                meaning.bytes(value.data(), cells)
+            })
         }
     }
 }
@@ -189,7 +201,7 @@ fn guarded<T>(path: &Path, read: impl FnOnce() -> Parquet<T>) -> Result<T> {
 
 /// One column of a row group.
 struct Column {
-    rows: usize,
+    meaning: Meaning,
     /// The definition level of a value that is not null.
     present: i16,
 }
@@ -197,7 +209,8 @@ struct Column {
 impl Column {
     fn spell<T: DataType>(
         &self,
-        mut reader: ColumnReaderImpl<T>,
+        reader: &mut ColumnReaderImpl<T>,
+        rows: usize,
         spell: impl Fn(&T::T, &mut Cells),
     ) -> Parquet<Vec<Cells>> {
         let read = |size| {
@@ -219,7 +232,7 @@ impl Column {
             require_memory(cells.text().len())?;
             Ok(cells)
         };
-        chunk_sizes(self.rows).map(read).collect()
+        chunk_sizes(rows).map(read).collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use asvrg_io::{Examples, Result, Schema, Storage, Values};
+use asvrg_io::{Array, Examples, Result, Schema, Storage, Values};
 use half::f16;
 
 use crate::support::{Files, assert_refused, features, idx, npy, npy_with_header};
@@ -39,42 +39,62 @@ fn every_type_in_both_byte_orders_gives_its_values() {
         };
     }
     use Values::{F32, F64, U8};
-    check!("b1", None, [0_u8, 1], U8(vec![0, 1]));
-    check!("u1", Some(0x08), [1_u8, 255], U8(vec![1, 255]));
-    check!("i1", Some(0x09), [1_i8, -128], F32(vec![1.0, -128.0]));
-    check!("u2", None, [1_u16, 65_000], F32(vec![1.0, 65_000.0]));
-    check!("i2", Some(0x0b), [1_i16, -300], F32(vec![1.0, -300.0]));
+    check!("b1", None, [0_u8, 1], U8(vec![0, 1].into()));
+    check!("u1", Some(0x08), [1_u8, 255], U8(vec![1, 255].into()));
+    check!(
+        "i1",
+        Some(0x09),
+        [1_i8, -128],
+        F32(vec![1.0, -128.0].into())
+    );
+    check!("u2", None, [1_u16, 65_000], F32(vec![1.0, 65_000.0].into()));
+    check!(
+        "i2",
+        Some(0x0b),
+        [1_i16, -300],
+        F32(vec![1.0, -300.0].into())
+    );
     check!(
         "u4",
         None,
         [1_u32, 4_000_000_001],
-        F64(vec![1.0, 4_000_000_001.0])
+        F64(vec![1.0, 4_000_000_001.0].into())
     );
     check!(
         "i4",
         Some(0x0c),
         [1_i32, -16_777_217],
-        F64(vec![1.0, -16_777_217.0])
+        F64(vec![1.0, -16_777_217.0].into())
     );
-    check!("u8", None, [1_u64, 1 << 63], F64(vec![1.0, 2_f64.powi(63)]));
+    check!(
+        "u8",
+        None,
+        [1_u64, 1 << 63],
+        F64(vec![1.0, 2_f64.powi(63)].into())
+    );
     check!(
         "i8",
         None,
         [-1_i64, 1_700_000_000_001],
-        F64(vec![-1.0, 1_700_000_000_001.0])
+        F64(vec![-1.0, 1_700_000_000_001.0].into())
     );
     check!(
         "f2",
         None,
         [f16::from_f32(0.5), f16::MIN],
-        F32(vec![0.5, -65_504.0])
+        F32(vec![0.5, -65_504.0].into())
     );
-    check!("f4", Some(0x0d), [0.1_f32, -3e30], F32(vec![0.1, -3e30]));
+    check!(
+        "f4",
+        Some(0x0d),
+        [0.1_f32, -3e30],
+        F32(vec![0.1, -3e30].into())
+    );
     check!(
         "f8",
         Some(0x0e),
         [0.1_f64, -1e-300],
-        F64(vec![0.1, -1e-300])
+        F64(vec![0.1, -1e-300].into())
     );
 }
 
@@ -117,10 +137,15 @@ fn later_npy_versions_and_other_writers_spellings_are_read() {
 fn an_array_of_many_blocks_is_held_in_exactly_its_own_size() {
     let body: Vec<u8> = (0..1_000_002).map(|index| (index % 251) as u8).collect();
     let (_, examples) = read(idx(0x08, &[2, 500_001], &body), 2).unwrap();
-    let Values::U8(values) = values(&examples) else {
+    let Storage::Dense(Array {
+        values: Values::U8(values),
+        ..
+    }) = examples.features.into_storage()
+    else {
         panic!("bytes were widened")
     };
-    assert!(*values == body);
+    let values = values.into_vec();
+    assert!(values == body);
     assert_eq!(values.capacity(), body.len());
 }
 

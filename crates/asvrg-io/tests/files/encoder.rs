@@ -297,3 +297,29 @@ fn ratings_need_no_names_and_are_always_a_regression() {
         (Some(Pair { user: 2, item: 0 }), "stars")
     );
 }
+
+#[test]
+fn later_files_must_write_a_column_in_the_unit_of_training() {
+    let files = Files::new();
+    let later = |training, cell| {
+        let (schema, _) = files.table(column(&[training, training]), &["y"]).unwrap();
+        files.later(&schema, column(&[cell])).map(|read| read.0)
+    };
+    assert_eq!(later("10%", "50%").unwrap(), [0.5]);
+    assert_eq!(later("$10", "50").unwrap(), [50.0]);
+    assert_refused(later("10%", "50"), "mixes percentages");
+    assert_refused(later("10", "50%"), "mixes percentages");
+    assert_refused(later("$10", "€50"), "is not in $");
+}
+
+#[test]
+fn a_gross_outlier_does_not_erase_its_column() {
+    let mut cells: Vec<String> = (0..1000).map(|row| (row % 11).to_string()).collect();
+    cells[500] = "1e15".into();
+    let (_, examples) = Files::standardising()
+        .table(column(&cells), &["y"])
+        .unwrap();
+    let features = features(&examples);
+    assert!(features[..11].is_sorted_by(|a, b| (0.2..0.5).contains(&(b - a))));
+    assert!(features[5].abs() < 0.5);
+}

@@ -27,7 +27,10 @@ fn spellings_give_the_same_rows() {
             .unwrap_or_else(|error| panic!("{contents:?}: {error}"));
         assert_eq!(features(&examples), ROWS, "{contents:?}");
         assert_eq!(schema.target.classes, ["-1", "+1"]);
-        assert_eq!(examples.targets, TargetValues::Classes(vec![1, 0, 1]));
+        assert_eq!(
+            examples.targets,
+            TargetValues::Classes(vec![1, 0, 1].into())
+        );
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reads and writes real files through the public interface.
 
 mod arrays;
+mod converted;
 mod encoder;
 mod libsvm;
 mod matching;

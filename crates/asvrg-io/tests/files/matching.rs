@@ -49,7 +49,7 @@ fn without_names_the_width_must_settle_the_order() {
         );
         assert_eq!(
             to_score(&schema, "1,7,2\n", &[]).unwrap().targets,
-            TargetValues::Classes(vec![1])
+            TargetValues::Classes(vec![1].into())
         );
         assert_refused(
             to_predict(&schema, "1,5,2,9\n"),
@@ -69,7 +69,7 @@ fn classes_keep_their_training_positions_and_unseen_ones_are_counted() {
     assert_eq!(features(&examples), [1.0, 2.0, 3.0, 4.0]);
     assert_eq!(
         (examples.targets, examples.unseen),
-        (TargetValues::Classes(vec![1, 1]), 1)
+        (TargetValues::Classes(vec![1, 1].into()), 1)
     );
     assert_refused(
         to_score(&named(), "y,b,a\n6,0,0\n", &[]),
@@ -82,7 +82,7 @@ fn the_target_may_go_by_another_name() {
     let table = "a,b,truth\n1,2,7\n";
     assert_refused(to_score(&named(), table, &[]), "there is no column \"y\"");
     let examples = to_score(&named(), table, &["truth".into()]).unwrap();
-    assert_eq!(examples.targets, TargetValues::Classes(vec![1]));
+    assert_eq!(examples.targets, TargetValues::Classes(vec![1].into()));
 }
 
 #[test]
@@ -112,4 +112,11 @@ fn a_model_of_arrays_takes_a_table_of_numbers_but_cannot_fill_it_in() {
         to_predict(&schema, "p,q\n1,2\nNA,2\n"),
         "line 3, column \"p\": \"NA\" is a missing value",
     );
+}
+
+#[test]
+fn a_row_of_empty_cells_is_owed_a_prediction() {
+    let rows = [2.0, 3.0, 1.0, 2.0, 2.0, 3.0];
+    assert_eq!(to_predict(&named(), "a,b\n,\n1,2\n\n,\n").unwrap(), rows);
+    assert_eq!(to_predict(&named(), ",\n1,2\n\n,\n").unwrap(), rows);
 }

@@ -52,8 +52,8 @@ fn nulls_and_row_groups_give_the_same_as_csv() {
         .unwrap();
     let (found, examples) = files.table(parquet(&ROWS, 3), &["y"]).unwrap();
     assert_eq!((&found, &examples.targets), (&schema, &expected.targets));
-    let (rows, _, batches) = files.later(&schema, parquet(&ROWS, 3)).unwrap();
-    assert_eq!((rows, batches), (features(&expected), 2));
+    let (rows, ..) = files.later(&schema, parquet(&ROWS, 3)).unwrap();
+    assert_eq!(rows, features(&expected));
 }
 
 #[test]

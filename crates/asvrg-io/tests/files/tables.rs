@@ -20,7 +20,7 @@ fn assert_same_as_clean(files: &Files, contents: impl AsRef<[u8]>, target: &str)
     assert_eq!(schema.target.classes, ["café", "tea"], "{shown:?}");
     assert_eq!(
         examples.targets,
-        TargetValues::Classes(vec![0, 1, 0]),
+        TargetValues::Classes(vec![0, 1, 0].into()),
         "{shown:?}"
     );
 }
@@ -299,5 +299,24 @@ fn a_table_alone_in_a_zip_archive_is_read() {
         &Files::new(),
         crate::support::zip(&[("drinks.csv", CLEAN.into())]),
         "kind",
+    );
+}
+
+#[test]
+fn stray_quotes_on_adjacent_rows_are_told_from_an_address() {
+    let table = |cell| format!("a,b,y\n1,a,0\n2,\"{cell}\",1\n4,a,0\n");
+    assert_refused(
+        Files::new().table(table("big,1\n3,12"), &["y"]),
+        "line 3: the quoted cell",
+    );
+    let address = table("12 Elm Road, Flat 4\nLeeds, UK");
+    assert_eq!(
+        Files::new()
+            .table(address, &["y"])
+            .unwrap()
+            .1
+            .features
+            .rows(),
+        3
     );
 }

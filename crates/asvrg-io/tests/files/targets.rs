@@ -36,7 +36,7 @@ fn spellings_of_a_number_are_one_class_and_classes_rise() {
     assert_eq!(schema.target.classes, ["-1", "0", "+1", "02", "10"]);
     assert_eq!(
         examples.targets,
-        TargetValues::Classes(vec![4, 2, 0, 2, 3, 2, 1, 1])
+        TargetValues::Classes(vec![4, 2, 0, 2, 3, 2, 1, 1].into())
     );
 }
 
@@ -44,7 +44,10 @@ fn spellings_of_a_number_are_one_class_and_classes_rise() {
 fn rows_with_a_missing_target_are_left_out_and_counted() {
     let (_, examples) = read(&Files::new(), ["0.5", "", "NA", "2.5", "null"]).unwrap();
     assert_eq!(features(&examples), [0.0, 3.0]);
-    assert_eq!(examples.targets, TargetValues::Numbers(vec![0.5, 2.5]));
+    assert_eq!(
+        examples.targets,
+        TargetValues::Numbers(vec![0.5, 2.5].into())
+    );
     assert!(examples.notes[0].ends_with("left out 3 rows with a missing target"));
     assert_refused(read(&Files::new(), ["", "NA"]), "missing in every row");
 }
@@ -54,6 +57,7 @@ fn among_text_labels_na_is_a_label() {
     let (schema, examples) = read(&Files::new(), ["EU", "NA", "", "EU"]).unwrap();
     assert_eq!(schema.target.classes, ["EU", "NA"]);
     assert_eq!(features(&examples), [0.0, 1.0, 3.0]);
+    assert!(examples.notes[0].contains("the label \"NA\" is taken for a class"));
 }
 
 #[test]
@@ -86,7 +90,7 @@ fn several_targets_are_multilabel_or_regression_in_the_order_given() {
     assert_eq!(schema.target.task, Task::Multilabel);
     assert_eq!(
         examples.targets,
-        TargetValues::Numbers(vec![0.0, 1.0, 0.0, 0.0])
+        TargetValues::Numbers(vec![0.0, 1.0, 0.0, 0.0].into())
     );
 
     let (schema, _) = files
@@ -112,7 +116,10 @@ fn a_text_file_of_labels_may_have_a_header_or_not() {
             .labelled(idx(0x08, &[3], &[4, 5, 6]), labels)
             .unwrap();
         assert_eq!(schema.target.classes, ["New York", "San Jose"]);
-        assert_eq!(examples.targets, TargetValues::Classes(vec![0, 1, 0]));
+        assert_eq!(
+            examples.targets,
+            TargetValues::Classes(vec![0, 1, 0].into())
+        );
     }
 }
 
@@ -138,7 +145,7 @@ fn weights_stay_with_their_rows() {
     };
     assert_eq!(
         with_file("0.5\n7\n2\n").unwrap().1.weights,
-        Some(vec![0.5, 2.0])
+        Some(vec![0.5, 2.0].into())
     );
     assert_refused(with_file("1\n2\n"), "expected 3 weights");
 
@@ -148,7 +155,7 @@ fn weights_stay_with_their_rows() {
         .unwrap();
     assert_eq!(
         (features(&examples), examples.weights),
-        (vec![1.0, 3.0], Some(vec![0.5, 2.0]))
+        (vec![1.0, 3.0], Some(vec![0.5, 2.0].into()))
     );
 }
 
@@ -157,4 +164,37 @@ fn too_many_classes_are_refused() {
     let mut files = Files::new();
     files.choices.task = Some(Task::Classification);
     assert_refused(read(&files, 0..100_001), "past the limit of 100000 classes");
+}
+
+#[test]
+fn codes_that_are_one_number_stay_apart() {
+    let mut files = Files::new();
+    for codes in [
+        ["01", "1"],
+        ["9007199254740992", "9007199254740993"],
+        ["1.1", "1.10"],
+    ] {
+        files.choices.task = codes[0].contains('.').then_some(Task::Classification);
+        let (schema, examples) = read(&files, [codes[1], "NA", codes[0]]).unwrap();
+        assert_eq!(schema.target.classes, codes);
+        assert_eq!(examples.targets, TargetValues::Classes(vec![1, 0].into()));
+        let later = files.to_score(&schema, format!("x,y\n0,{}\n", codes[1]), &[]);
+        assert_eq!(
+            later.unwrap().targets,
+            TargetValues::Classes(vec![1].into())
+        );
+    }
+}
+
+#[test]
+fn what_is_surely_a_gap_is_no_class() {
+    for labels in [
+        ["no", "NA", "yes"],
+        ["FALSE", "N/A", "TRUE"],
+        ["cat", "NULL", "dog"],
+    ] {
+        let (schema, examples) = read(&Files::new(), labels).unwrap();
+        assert_eq!(schema.target.classes, [labels[0], labels[2]]);
+        assert!(examples.notes[0].ends_with("left out 1 row with a missing target"));
+    }
 }

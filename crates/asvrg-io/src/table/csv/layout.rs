@@ -85,6 +85,9 @@ impl<'a> Layout<'a> {
     pub(super) fn data_start(&self) -> (usize, usize) {
         if self.has_header {
             self.first_row.end
+        } else if self.title_rows == 0 {
+            // Any rows of empty cells above the first one belong to the table.
+            (0, 0)
         } else {
             self.first_row.start
         }

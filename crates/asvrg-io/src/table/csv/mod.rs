@@ -7,10 +7,11 @@ mod dialect;
 mod layout;
 mod plain;
 mod records;
+mod stops;
 
 use std::path::Path;
 
-use super::number::{Marks, has_decimal_comma};
+use super::number::{Marks, has_decimal_comma, is_missing, is_number};
 use super::{Chunk, Table};
 use crate::data_file::Expected;
 use crate::error::{Error, Result, counted, quoted};
@@ -22,12 +23,12 @@ use crate::threads::pipeline;
 use dialect::Delimiter;
 use layout::Layout;
 use plain::PlainRows;
-use records::{Records, Unsplit, filled_len};
+use records::{Record, Records, Unsplit, filled_len};
 
 const OPEN_QUOTE: &str = "a quote opens here and is never closed; close or remove it";
 
-/// After so many lines of a block, its columns are given their likely size.
-const SAMPLE_LINES: usize = 32;
+/// Large enough for the values of a column to repeat within a block.
+const BLOCK_BYTES: usize = 1 << 20;
 
 pub(crate) struct CsvReader {
     blocks: Blocks,
@@ -47,6 +48,7 @@ struct Shape {
     width: usize,
     filled: usize,
     first_line: usize,
+    keeps_empty_rows: bool,
 }
 
 /// What a block held, up to any row that could not be read.
@@ -83,10 +85,15 @@ impl CsvReader {
             layout.has_header.then_some(cells),
             "line",
         )?;
-        empty.marks = options.decimal_mark.map_or(Marks::Unknown, Marks::Given);
+        empty.marks = match options.decimal_mark {
+            Some(mark) => Marks::Given(mark),
+            None if expected.decimal_commas => Marks::CommaSeen,
+            None => Marks::Unknown,
+        };
         empty.has_semicolons = delimiter.byte() == b';';
         let (offset, line) = layout.data_start();
         blocks.put_back(first[offset..].to_owned());
+        blocks.size = BLOCK_BYTES;
         Ok(Self {
             blocks,
             shape: Shape {
@@ -94,6 +101,7 @@ impl CsvReader {
                 width: cells.len(),
                 filled: filled_len(cells),
                 first_line: layout.first_row.start.1 + 1,
+                keeps_empty_rows: expected.every_row,
             },
             empty,
             line: line + 1,
@@ -101,10 +109,10 @@ impl CsvReader {
         })
     }
 
-    /// The rows of up to `most_blocks`, which may be none. `None` at the end.
+    /// The rows of about `most_bytes`, which may be none. `None` at the end.
     pub(crate) fn read(
         &mut self,
-        most_blocks: usize,
+        most_bytes: usize,
         threads: usize,
         notes: &mut Notes,
     ) -> Result<Option<Table>> {
@@ -116,7 +124,7 @@ impl CsvReader {
             unfinished,
         } = self;
         let refuse = |line, problem: &str| Error::at(empty.path(), format!("line {line}"), problem);
-        let mut table = empty.clone();
+        let (mut table, most_blocks) = (empty.clone(), most_bytes.div_ceil(BLOCK_BYTES));
         let split = |block: Result<String>| {
             let block = shape.delimiter.shorten(block?);
             Ok((shape.split(&block), block))
@@ -163,25 +171,18 @@ impl CsvReader {
 impl Shape {
     fn split(&self, block: &str) -> Part {
         let delimiter = self.delimiter.byte();
-        let mut chunk = Chunk::new(self.width);
+        let mut chunk = Chunk::new(0);
         let (mut records, mut record) = (Records::new(block, delimiter), Vec::new());
-        let (mut plain, mut empty_rows) = (PlainRows::new(block, delimiter), 0);
+        let rows = self.likely_rows(block);
+        chunk.places.reserve(rows);
+        let (mut plain, mut empty_rows) = (PlainRows::new(block, delimiter, rows, self.width), 0);
         let (lines, end) = loop {
             let line = records.line;
-            if line == SAMPLE_LINES {
-                plain.flush(&mut chunk.columns);
-                let factor = block.len() as f64 / records.offset as f64;
-                chunk
-                    .columns
-                    .iter_mut()
-                    .for_each(|cells| cells.extrapolate(factor));
-            }
-            if let Some(next) = plain.take(records.offset, &mut chunk.columns) {
+            if let Some(next) = plain.take(records.offset) {
                 (records.offset, records.line) = (next, line + 1);
                 chunk.places.push(line as u32);
                 continue;
             }
-            plain.flush(&mut chunk.columns);
             match records.advance(&mut record) {
                 Ok(true) => {}
                 Ok(false) | Err(Unsplit::OpenQuote) => break (line, Ok(records.offset)),
@@ -189,7 +190,8 @@ impl Shape {
             }
             let filled = filled_len(&record);
             // In a file of one column, `""` is how a missing value is written.
-            if filled == 0 && (record.len(), self.width) != (1, 1) {
+            let is_kept = record.len() >= self.filled && (self.keeps_empty_rows || self.width == 1);
+            if filled == 0 && !is_kept {
                 empty_rows += usize::from(!record.is_empty());
                 continue;
             }
@@ -202,8 +204,8 @@ impl Shape {
                 );
                 break (line, Err(problem));
             }
-            if records.line > line + 2
-                && let Some(cell) = record.iter().find(|cell| self.holds_rows(cell))
+            if records.line > line + 1
+                && let Some(cell) = self.cell_of_rows(&record)
             {
                 let problem = format!(
                     "the quoted cell {} seems to hold whole rows; remove the stray quote that \
@@ -212,15 +214,14 @@ impl Shape {
                 );
                 break (line, Err(problem));
             }
-            for (column, cells) in chunk.columns.iter_mut().enumerate() {
-                cells.push(record.get(column).map_or("", |cell| cell));
-            }
+            plain.push(&record);
             chunk.places.push(line as u32);
         };
+        chunk.columns = plain.into_columns();
         // Semicolons are what spreadsheets use where the comma is the decimal mark.
         let has_decimal_comma = delimiter == b';'
             && (chunk.columns.iter())
-                .any(|cells| cells.text().contains(',') && cells.iter().any(has_decimal_comma));
+                .any(|cells| cells.text().contains(',') && cells.values().any(has_decimal_comma));
         Part {
             chunk,
             lines,
@@ -230,20 +231,47 @@ impl Shape {
         }
     }
 
-    /// Whether the lines of a cell are rows that lay between two stray quotes.
-    fn holds_rows(&self, cell: &str) -> bool {
+    /// From the first lines, with a margin.
+    fn likely_rows(&self, block: &str) -> usize {
+        const SAMPLE_BYTES: usize = 1 << 14;
+        let sample = &block.as_bytes()[..block.len().min(SAMPLE_BYTES)];
+        let lines = memchr::memchr_iter(b'\n', sample).count();
+        let rows = lines * block.len() / sample.len().max(1);
+        (rows + rows / 16).min(block.len() / self.width)
+    }
+
+    /// A cell whose lines are rows that lay between two stray quotes.
+    fn cell_of_rows<'r>(&self, record: &'r Record<'_>) -> Option<&'r str> {
+        let column = (0..record.len()).find(|&column| self.holds_rows(record, column))?;
+        Some(&record[column])
+    }
+
+    fn holds_rows(&self, record: &Record<'_>, column: usize) -> bool {
+        /// Prose hardly has so many delimiters in just the right places.
+        const MANY_CELLS: usize = 6;
         let delimiter = self.delimiter.byte();
-        let widths: Vec<usize> = (cell.split(['\r', '\n']))
+        let lines: Vec<Vec<&str>> = (record[column].split(['\r', '\n']))
             .filter(|line| !line.is_empty())
-            .map(|line| line.split(char::from(delimiter)).count())
+            .map(|line| line.split(char::from(delimiter)).map(str::trim).collect())
             .collect();
-        let [first, inner @ .., last] = &widths[..] else {
-            return false;
-        };
-        // The two ends make up one more row, unless trimming took delimiters from them.
-        self.width > 1
-            && !inner.is_empty()
-            && (inner.iter()).all(|width| (self.filled..=self.width).contains(width))
-            && (first + last > self.filled || delimiter.is_ascii_whitespace())
+        let is_row = |cells: usize| self.width > 1 && (self.filled..=self.width).contains(&cells);
+        match &lines[..] {
+            // An address can have these widths too, so the cells must also be like their neighbours.
+            [first, last] if is_row(column + first.len()) && last.len() == column + 1 => {
+                let pairs = || {
+                    let after = first[1..].iter().zip(&record[column + 1..]);
+                    last.iter().zip(&record[..column]).chain(after)
+                };
+                let clash = |a: &str, b: &str| is_number(a) && !is_number(b) && !is_missing(b);
+                !pairs().any(|(a, b)| clash(a, b) || clash(b, a))
+                    && (self.width >= MANY_CELLS || pairs().any(|(a, b)| is_number(a) || a == b))
+            }
+            // The two ends make up one more row, unless trimming took delimiters from them.
+            [first, inner @ .., last] if !inner.is_empty() => {
+                inner.iter().all(|line| is_row(line.len()))
+                    && (first.len() + last.len() > self.filled || delimiter.is_ascii_whitespace())
+            }
+            _ => false,
+        }
     }
 }

@@ -1,92 +1,122 @@
 //! The fast way through rows that are like most: a cell for each column, not all empty, with
 //! nothing to trim and no quotes but a pair around a cell.
 //!
-//! Their cells are only located at first. Many rows are then copied together, a column at a time.
+//! The delimiters of a stretch of text are listed first. One comparison then shows that a row has
+//! its cells, and the rows of the stretch are stored together, a column at a time.
 
-use std::ops::Range;
-
-use crate::table::Cells;
+use super::records::Record;
+use super::stops::Stops;
+use crate::table::cells::{Cells, CellsWriter};
 use crate::text::past_line_end;
 
-/// The bytes that are searched at once, one for each bit of a word.
-const WINDOW: usize = 64;
-
-/// Rows wait until they have this many cells, whose text is then still in cache, and until they
-/// are enough to pay for a visit to each column.
-const BATCH_CELLS: usize = 2048;
-const BATCH_ROWS: usize = 32;
-
 pub(super) struct PlainRows<'a> {
-    stops: Stops<'a>,
-    /// Where the cells that wait are, row by row.
-    waiting: Vec<Range<u32>>,
+    bytes: &'a [u8],
+    stops: Stops,
+    /// The first of the stops, and of the line ends, that have not been passed.
+    next: (usize, usize),
+    /// For each row that has yet to be stored, the stop before it.
+    waiting: Vec<u32>,
     scratch: Vec<u8>,
+    columns: Vec<CellsWriter<'a>>,
 }
 
 impl<'a> PlainRows<'a> {
-    pub(super) fn new(text: &'a str, delimiter: u8) -> Self {
+    /// For about so many `rows` of `width` cells.
+    pub(super) fn new(text: &'a str, delimiter: u8, rows: usize, width: usize) -> Self {
         Self {
-            stops: Stops::new(text.as_bytes(), delimiter),
+            bytes: text.as_bytes(),
+            stops: Stops::new(delimiter),
+            next: (0, 0),
             waiting: Vec::new(),
             scratch: Vec::new(),
+            columns: (0..width).map(|_| CellsWriter::new(text, rows)).collect(),
         }
     }
 
-    /// Takes the row at `offset` if it is plain, and tells where the next one starts. It may not
-    /// reach `columns` before [`Self::flush`].
+    /// Takes the row at `offset` if it is plain, and tells where the next one starts.
     #[inline]
-    pub(super) fn take(&mut self, offset: usize, columns: &mut [Cells]) -> Option<usize> {
-        let before = self.waiting.len();
-        let next = self.locate(offset, columns.len());
-        if next.is_none() {
-            self.waiting.truncate(before);
-        } else if before >= BATCH_CELLS.max(BATCH_ROWS * columns.len()) {
-            self.flush(columns);
+    pub(super) fn take(&mut self, offset: usize) -> Option<usize> {
+        let (bytes, width) = (self.bytes, self.columns.len());
+        if self.stops.delimiter == b' ' || offset == bytes.len() {
+            return None;
         }
-        next
+        if (self.stops.line_ends().last()).is_none_or(|&last| (last as usize) < offset) {
+            self.flush();
+            self.stops.list(bytes, offset);
+            self.next = (1, 0);
+        }
+        let (stops, line_ends) = (self.stops.all(), self.stops.line_ends());
+        let (mut stop, mut line) = self.next;
+        while (stops[stop] as usize) < offset {
+            stop += 1;
+        }
+        while (line_ends[line] as usize) < offset {
+            line += 1;
+        }
+        self.next = (stop, line);
+
+        let (row, end) = (stops.get(stop - 1..stop + width)?, line_ends[line]);
+        let is_plain = row[width] == end
+            && end as usize - offset >= width
+            && (self.stops.is_tidy || has_plain_cells(bytes, row));
+        is_plain.then(|| {
+            self.waiting.push(stop as u32 - 1);
+            self.next = (stop + width, line + 1);
+            past_line_end(bytes, end as usize)
+        })
     }
 
-    /// Appends the rows that wait to `columns`.
-    pub(super) fn flush(&mut self, columns: &mut [Cells]) {
-        let width = columns.len();
-        for (column, cells) in columns.iter_mut().enumerate().take(self.waiting.len()) {
-            let ranges = self
-                .waiting
-                .chunks_exact(width)
-                .map(|row| row[column].clone());
-            cells.extend_from(self.stops.bytes, ranges, &mut self.scratch);
+    /// Adds a row that is not plain, with empty cells where it falls short.
+    pub(super) fn push(&mut self, record: &Record<'_>) {
+        self.flush();
+        for (column, writer) in self.columns.iter_mut().enumerate() {
+            let cell = record.get(column).map_or("", |cell| cell);
+            writer.cells.push(cell);
+        }
+    }
+
+    pub(super) fn into_columns(mut self) -> Vec<Cells> {
+        self.flush();
+        self.columns.into_iter().map(|to| to.cells).collect()
+    }
+
+    fn flush(&mut self) {
+        if self.waiting.is_empty() {
+            return;
+        }
+        let (bytes, room) = (self.bytes, self.stops.length);
+        for (column, writer) in self.columns.iter_mut().enumerate() {
+            let stops = &self.stops.all()[column..];
+            let cells = self.waiting.iter().map(|&row| {
+                let ends = &stops[row as usize..][..2];
+                ends[0].wrapping_add(1) as usize..ends[1] as usize
+            });
+            if self.stops.is_tidy {
+                writer.extend(cells, room, &mut self.scratch);
+            } else {
+                let unquoted = cells.map(|cell| {
+                    let quotes = usize::from(bytes.get(cell.start) == Some(&b'"'));
+                    cell.start + quotes..cell.end - quotes
+                });
+                writer.extend(unquoted, room, &mut self.scratch);
+            }
         }
         self.waiting.clear();
     }
+}
 
-    #[inline]
-    fn locate(&mut self, offset: usize, width: usize) -> Option<usize> {
-        // A copy stays in registers.
-        let mut stops = self.stops;
-        let (bytes, delimiter) = (stops.bytes, stops.delimiter);
-        if delimiter == b' ' {
-            return None;
-        }
-        stops.skip_to(offset);
-        let (mut start, mut filled) = (offset, false);
-        for columns_left in (0..width).rev() {
-            let end = stops.next();
-            if (columns_left == 0) == (bytes.get(end) == Some(&delimiter)) {
-                return None;
-            }
-            let quotes = match &bytes[start..end] {
-                [b'"', inside @ .., b'"'] if is_bare(inside) && !inside.contains(&b'"') => 1,
-                cell if is_bare(cell) => 0,
-                _ => return None,
-            };
-            filled |= end - start > 2 * quotes;
-            self.waiting
-                .push((start + quotes) as u32..(end - quotes) as u32);
-            start = end + 1;
-        }
-        self.stops = stops;
-        filled.then(|| past_line_end(bytes, start - 1))
-    }
+/// Whether the cells between these `stops` are bare or in a pair of quotes, and not all empty.
+fn has_plain_cells(bytes: &[u8], stops: &[u32]) -> bool {
+    let mut filled = false;
+    let is_plain = |ends: &[u32]| {
+        let cell = match &bytes[ends[0].wrapping_add(1) as usize..ends[1] as usize] {
+            [b'"', inside @ .., b'"'] if !inside.contains(&b'"') => inside,
+            cell => cell,
+        };
+        filled |= !cell.is_empty();
+        is_bare(cell)
+    };
+    stops.windows(2).all(is_plain) && filled
 }
 
 /// Whether a cell opens no quote, and plainly has no space at either end.
@@ -98,72 +128,4 @@ fn is_bare(cell: &[u8]) -> bool {
         }
         _ => true,
     }
-}
-
-/// The delimiters and line ends of a text. They are found a window at a time, so that finding one
-/// does not have to wait for the one before.
-#[derive(Clone, Copy)]
-struct Stops<'a> {
-    bytes: &'a [u8],
-    delimiter: u8,
-    /// Where the window starts, and a bit for each stop that is left in it.
-    window: usize,
-    bits: u64,
-}
-
-impl<'a> Stops<'a> {
-    fn new(bytes: &'a [u8], delimiter: u8) -> Self {
-        Self {
-            bytes,
-            delimiter,
-            window: 0,
-            bits: stop_bits(bytes, 0, delimiter),
-        }
-    }
-
-    /// Passes over all stops before `offset`, which must be past the last one returned.
-    #[inline]
-    fn skip_to(&mut self, offset: usize) {
-        match offset.checked_sub(self.window) {
-            Some(passed @ ..WINDOW) => self.bits &= u64::MAX << passed,
-            _ => self.open(offset),
-        }
-    }
-
-    /// The next stop, or else the end of the text.
-    #[inline]
-    fn next(&mut self) -> usize {
-        while self.bits == 0 {
-            self.open(self.window + WINDOW);
-        }
-        let stop = self.window + self.bits.trailing_zeros() as usize;
-        self.bits &= self.bits - 1;
-        stop.min(self.bytes.len())
-    }
-
-    #[inline]
-    fn open(&mut self, window: usize) {
-        (self.window, self.bits) = (window, stop_bits(self.bytes, window, self.delimiter));
-    }
-}
-
-/// A bit for each byte of the window at `start`, set for a stop and past the end of the text.
-fn stop_bits(bytes: &[u8], start: usize, delimiter: u8) -> u64 {
-    /// Multiplying by this gathers the lowest bits of eight bytes in the highest byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    let (rest, mut last) = (bytes.get(start..).unwrap_or_default(), [b'\n'; WINDOW]);
-    let window = rest.first_chunk().unwrap_or_else(|| {
-        last[..rest.len()].copy_from_slice(rest);
-        &last
-    });
-    // No branches, so that this compiles to vector comparisons.
-    let mut flags = [0; WINDOW];
-    for (flag, &byte) in flags.iter_mut().zip(window) {
-        *flag = u8::from((byte == delimiter) | (byte == b'\n') | (byte == b'\r'));
-    }
-    // Otherwise the compiler mixes the two loops, and vectorises neither.
-    let words = std::hint::black_box(&flags).as_chunks().0.iter();
-    words.rfold(0, |bits, &word| {
-        bits << 8 | u64::from_le_bytes(word).wrapping_mul(GATHER) >> 56
-    })
 }

@@ -143,7 +143,6 @@ pub(super) fn filled_len(record: &[Cow<'_, str>]) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::table::Cells;
     use crate::table::csv::plain::PlainRows;
 
     fn random_text(random: &mut fastrand::Rng, more: &str) -> String {
@@ -174,11 +173,13 @@ mod tests {
             let text: String = (0..random.usize(..20))
                 .map(|_| random_text(&mut random, " "))
                 .collect();
-            let (mut plain, mut general) = (PlainRows::new(&text, b','), Records::new(&text, b','));
-            let (mut columns, mut record) = (vec![Cells::default(); 2], Vec::new());
-            let mut expected = Vec::new();
+            let (mut plain, mut general) = (
+                PlainRows::new(&text, b',', random.usize(..1000), 2),
+                Records::new(&text, b','),
+            );
+            let (mut record, mut expected) = (Vec::new(), Vec::new());
             loop {
-                let (next, line) = (plain.take(general.offset, &mut columns), general.line);
+                let (next, line) = (plain.take(general.offset), general.line);
                 let outcome = general.advance(&mut record);
                 if let Some(next) = next {
                     assert_eq!(
@@ -190,7 +191,7 @@ mod tests {
                     break;
                 }
             }
-            plain.flush(&mut columns);
+            let columns = plain.into_columns();
             let rows = columns[0].iter().zip(columns[1].iter());
             let found: Vec<_> = rows.map(|(a, b)| vec![a, b]).collect();
             assert_eq!(expected, found, "{text:?}");
