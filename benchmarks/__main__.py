@@ -24,6 +24,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import (
+    ablation,
     compare,
     default_fit,
     files,
@@ -34,6 +35,7 @@ from benchmarks import (
     peers,
     prepare,
     reproduce,
+    sweep,
     threads,
     tune,
 )
@@ -44,7 +46,7 @@ from benchmarks.files import larger_than_memory
 from benchmarks.package import default_fit as package_default_fit
 from benchmarks.package import default_mlp, prediction, small_tables
 from benchmarks.sparse import compare as sparse
-from benchmarks.sparse import factor_defaults, scaling
+from benchmarks.sparse import delay, factor_defaults, scaling
 from benchmarks.sparse import memory as sparse_memory
 from benchmarks.sparse import peers as sparse_peers
 from benchmarks.sparse import rows as sparse_rows
@@ -103,6 +105,7 @@ COMMANDS = {
     "default-fit": (default_fit, [ASVRG, CACHED]),
     "threads": (threads, [ASVRG]),
     "paper": (paper, [ASVRG]),
+    "ablation": (ablation, [ASVRG]),
     "reproduce": (reproduce, [ASVRG, _subset("--stages", reproduce.STAGES), CACHED]),
     "memory": (memory, [ASVRG]),
     "held-out": (held_out, [ASVRG, _subset("--sets", held_out_sets.NAMES), CACHED]),
@@ -113,6 +116,16 @@ COMMANDS = {
     "sparse-threads": (sparse_threads, [ASVRG]),
     "sparse-memory": (sparse_memory, [ASVRG]),
     "sparse-scaling": (scaling, [ASVRG, MILLIONS]),
+    "sweep": (
+        sweep,
+        [
+            ASVRG,
+            _subset("--cases", sweep.CASES),
+            _subset("--contenders", sweep.CONTENDERS),
+            ("--tune", dict(action="store_true", help="search the peers' settings afresh")),
+        ],
+    ),
+    "sparse-delay": (delay, [ASVRG, SPARSE_ROWS]),
     "factor-defaults": (factor_defaults, [ASVRG]),
     "convex-defaults": (convex_defaults, [ASVRG, *CONVEX_CASES]),
     "python-small-tables": (small_tables, [_subset("--tables", small_tables.NAMES)]),

@@ -1,6 +1,6 @@
 """Time to equal quality for linear and factor models: asvrg beside the tuned peers.
 
-asvrg's only setting is its pass budget: the smallest whole one whose median score reaches the bar.
+asvrg's only setting is its pass budget: the smallest, in quarter passes, whose median score reaches the bar.
 It is timed running free and with a seed, set-up included. The peers use sparse/peers/settings.json
 and are not charged for reading, converting or centring. Each figure is a median of three fits, or
 of five for the factor models. The contender `fastest` stands for each row's two fastest peers at
@@ -46,17 +46,17 @@ def _fit_by_command(fit: Callable[..., Fit], passes: float, seed: int | None) ->
 
 def _time_asvrg(fit: Callable[..., Fit], task: Task, row: Row, seeded: bool) -> Summary:
     @cache
-    def fit_once(half_passes: int, seed: int) -> Fit:
-        return fit(half_passes / 2, seed if seeded else None)
+    def fit_once(quarters: int, seed: int) -> Fit:
+        return fit(quarters / 4, seed if seeded else None)
 
-    def reaches(half_passes: int) -> bool:
+    def reaches(quarters: int) -> bool:
         return median_reaches(
-            -row.bar, lambda seed: -task.score(fit_once(half_passes, seed).predictions), row.seeds
+            -row.bar, lambda seed: -task.score(fit_once(quarters, seed).predictions), row.seeds
         )
 
-    budgets = range(1, 2 * PATIENCE * row.passes + 1)
-    half_passes = least(reaches, 2 * row.passes, budgets) or budgets[-1]
-    return summarise(task, map(partial(fit_once, half_passes), row.seeds))
+    budgets = range(1, 4 * PATIENCE * row.passes + 1)
+    quarters = least(reaches, 4 * row.passes, budgets) or budgets[-1]
+    return summarise(task, map(partial(fit_once, quarters), row.seeds))
 
 
 def _time_row(root: Path, binary: Path, name: str, contenders: list[str]) -> dict[str, Summary]:

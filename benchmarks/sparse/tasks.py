@@ -27,6 +27,11 @@ def read_libsvm(path: Path, features: int | None = None) -> tuple[Matrix, Array]
     return csr_matrix((x.data, x.indices, x.indptr), x.shape), (y > 0).astype(np.int64)
 
 
+@cache
+def _read_ratings(path: Path) -> Array:
+    return np.loadtxt(path, np.float32, delimiter=",", skiprows=1)
+
+
 @dataclass(frozen=True)
 class Convex:
     """Scored by the objective's relative distance from `optimum`."""
@@ -47,7 +52,7 @@ class Convex:
         return self.problem.objective(answer[:-1], answer[-1]) / self.optimum - 1
 
     def stage(self, folder: Path) -> list[object]:
-        return [*self.problem.stage(folder), "--tol", 0]
+        return self.problem.stage(folder)
 
     def answer(self, asvrg: Asvrg) -> Array:
         tensors = model_file.tensors(asvrg.folder / "model")
@@ -91,7 +96,7 @@ class Ratings:
 
     def read(self, part: str) -> Array:
         """Rows of user, item and rating."""
-        return np.loadtxt(self.path(part), np.float32, delimiter=",", skiprows=1)
+        return _read_ratings(self.path(part))
 
     def score(self, answer: Array) -> float:
         return float(np.sqrt(np.mean((answer - self.read("test")[:, 2]) ** 2)))

@@ -12,7 +12,7 @@ from benchmarks.sparse.rows import ROWS
 
 SPEEDUP = 1.6
 # Short enough that the objective is still falling clearly when the runs end.
-SOLVER = ("--solver", "asvrg-wild", "--passes", 12)
+SOLVER = ("--solver", "asvrg-wild", "--passes", 12, "--tol", 0)
 
 
 def run(root: Path, binary: Path) -> None:

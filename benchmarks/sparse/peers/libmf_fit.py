@@ -6,6 +6,7 @@ This calls the C interface: through the package's own `fit` and `predict`, the t
 import contextlib
 import ctypes
 import io
+import threading
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,10 @@ import numpy as np
 from benchmarks.datasets import Array
 from benchmarks.sparse.peers import Fitter, Options, Stopwatch
 from benchmarks.sparse.tasks import Ratings
+
+# On a small set its workers can finish one more epoch before they are told to stop, and then sleep
+# for ever. Such a run is abandoned and repeated.
+PATIENCE_SECONDS = 1.0
 
 
 class _Problem(ctypes.Structure):
@@ -43,8 +48,18 @@ def prepare(task: Ratings) -> Fitter:
         # Its scheduler needs more than two bins for each thread.
         settings.nr_bins = max(options["nr_bins"], 2 * threads + 1)
         settings.quiet, settings.copy_data = True, False
-        with watch:
-            model = ctypes.c_void_p(mf.mf_train(ctypes.byref(problem), settings))
+        trained: list[ctypes.c_void_p] = []
+
+        def train() -> None:
+            with watch:
+                trained.append(ctypes.c_void_p(mf.mf_train(ctypes.byref(problem), settings)))
+
+        thread = threading.Thread(target=train, daemon=True)
+        thread.start()
+        thread.join(PATIENCE_SECONDS)
+        if not trained:
+            return fit(options, threads, seed, watch)
+        model = trained[0]
         predictions = np.array([mf.mf_predict(model, *pair) for pair in pairs])
         mf.mf_destroy_model(ctypes.byref(model))
         return predictions.clip(columns[2].min(), columns[2].max())

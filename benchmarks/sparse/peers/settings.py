@@ -10,6 +10,11 @@ from benchmarks.sparse.peers import Options
 SETTINGS = Path(__file__).with_name("settings.json")
 
 
+def cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
 @dataclass(frozen=True)
 class Tuned:
     """`cost` is the CPU seconds for each thread at tuning, and serves only to rank the solvers."""
@@ -20,10 +25,7 @@ class Tuned:
     cost: float = 0.0
 
     def threads(self) -> int:
-        if not self.parallel:
-            return 1
-        affinity = getattr(os, "sched_getaffinity", None)
-        return len(affinity(0)) if affinity else os.cpu_count() or 1
+        return cores() if self.parallel else 1
 
     def costing(self, cpu_seconds: float) -> "Tuned":
         return replace(self, cost=round(cpu_seconds / self.threads(), 3))

@@ -30,7 +30,7 @@ def _grid(**choices: tuple[object, ...]) -> tuple[Options, ...]:
     return tuple(dict(zip(choices, point, strict=True)) for point in product(*choices.values()))
 
 
-def _liblinear(number: int, parallel: bool = True) -> Solver:
+def liblinear(number: int, parallel: bool = True) -> Solver:
     return Solver("liblinear", f"-s {number}", "e", ({"s": number},), parallel, TOLERANCES)
 
 
@@ -39,14 +39,14 @@ def _cyanure(method: str) -> Solver:
     return Solver("cyanure", method, "max_iter", ({"solver": method},), parallel=False)
 
 
-def _sklearn(method: str, parallel: bool) -> Solver:
+def sklearn(method: str, parallel: bool = True) -> Solver:
     return Solver("sklearn", method, "max_iter", ({"solver": method},), parallel)
 
 
 SNAP_DUAL = Solver("snapml", "dual", "max_iter", ({"dual": True},))
 SNAP_DUAL_SERIAL = Solver("snapml", "dual, serial", "max_iter", ({"dual": True},), parallel=False)
 SNAP_PRIMAL = Solver("snapml", "primal", "max_iter", ({"dual": False},))
-SAGA = _sklearn("saga", parallel=False)
+SAGA = sklearn("saga", parallel=False)
 XLEARN = Solver("xlearn", "", "epoch", _grid(lr=(0.1, 0.2), init=(0.66, 0.2), l2=(0.002, 0.0005)))
 LIBMF_GRID = _grid(l2=(0.1, 0.07, 0.04), eta=(0.1, 0.2), nr_bins=(8,))
 LIBMF = Solver("libmf", "", "nr_iters", LIBMF_GRID)
@@ -55,24 +55,24 @@ CMFREC = Solver("cmfrec", "", "niter", _grid(lambda_=(10.0, 15.0, 20.0), max_cg_
 
 # Each solver with the value of its knob where a first search starts.
 SOLVERS: dict[str, list[tuple[Solver, float]]] = {
-    "mnist-softmax": [(_sklearn("newton-cg", parallel=True), 8)],
+    "mnist-softmax": [(sklearn("newton-cg", parallel=True), 8)],
     "reviews-l2": [
-        (_liblinear(7, parallel=False), 1),
-        (_liblinear(0), 0.001),
+        (liblinear(7, parallel=False), 1),
+        (liblinear(0), 0.001),
         (SNAP_DUAL, 6),
         (SNAP_DUAL_SERIAL, 5),
         (_cyanure("miso"), 6),
     ],
     "flights-l2": [
-        (_liblinear(0), 0.001),
-        (_liblinear(7, parallel=False), 1),
+        (liblinear(0), 0.001),
+        (liblinear(7, parallel=False), 1),
         (SNAP_DUAL, 10),
         (SNAP_DUAL_SERIAL, 8),
         (_cyanure("miso"), 8),
         (SAGA, 10),
     ],
-    "reviews-l1": [(_liblinear(6), 0.001), (SNAP_PRIMAL, 60), (_cyanure("qning-miso"), 30)],
-    "flights-l1": [(_liblinear(6), 0.001), (_cyanure("qning-miso"), 20)],
+    "reviews-l1": [(liblinear(6), 0.001), (SNAP_PRIMAL, 60), (_cyanure("qning-miso"), 30)],
+    "flights-l1": [(liblinear(6), 0.001), (_cyanure("qning-miso"), 20)],
     "flights-fm": [(XLEARN, 2)],
     "movielens-mf": [(LIBMF, 12), (LIBMF_SERIAL, 12), (CMFREC, 3)],
 }

@@ -9,7 +9,8 @@
 use super::Linear;
 use super::crew::{Crew, Shares};
 use super::newton::Newton;
-use super::proximal::{Proximal, Signs, State};
+use super::proximal::{Proximal, State};
+use super::steering::Signs;
 use super::sum::{Head, mean_loss};
 use super::visit::{Rule, Scratch};
 use crate::Result;
@@ -167,7 +168,7 @@ impl<T: Real> Engine<T> for DualEngine<'_, T> {
         }
         let mut total = Tally::default();
         let (lead, row_len) = (self.crew.lead(), sum.shape().1);
-        self.proximal.heed(epoch.step);
+        self.proximal.steering.heed(epoch.step);
         let last = loop {
             // A pass at a time, so that no two workers hold the same term.
             let place = Place {
@@ -178,7 +179,7 @@ impl<T: Real> Engine<T> for DualEngine<'_, T> {
             let sampler = Sampler::new(self.setup, epoch, place).in_runs(row_len);
             let crowd = self
                 .crew
-                .crowd(Some(self.proximal.caution(self.setup.workers)));
+                .crowd(Some(self.proximal.steering.caution(self.setup.workers)));
             self.proximal
                 .open(&state, crowd, &mut self.unshrunk, self.team)?;
             let constants = self.proximal.constants();
@@ -219,11 +220,11 @@ impl<T: Real> Engine<T> for DualEngine<'_, T> {
     }
 
     fn save(&self) -> Vec<f64> {
-        [vec![self.newton.damping], self.proximal.save()].concat()
+        [&[self.newton.damping][..], &self.proximal.steering.save()].concat()
     }
 
     fn restore(&mut self, saved: &[f64]) -> Option<()> {
         self.newton.damping = *saved.first()?;
-        self.proximal.restore(&saved[1..])
+        self.proximal.steering.restore(&saved[1..])
     }
 }

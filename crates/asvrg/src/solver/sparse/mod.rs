@@ -8,6 +8,7 @@ mod newton;
 mod primal;
 mod proximal;
 mod quadratic;
+mod steering;
 mod sum;
 mod table;
 mod visit;

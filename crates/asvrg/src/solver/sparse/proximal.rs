@@ -3,21 +3,16 @@
 //!
 //! A pass minimises f(w) + Σ κⱼ(wⱼ − centreⱼ)²/2, where κⱼ tops the column's own penalty up to
 //! μⱼ = max(λⱼ, θ·Hⱼ) and Hⱼ is its curvature. That preconditions every column and leaves the
-//! minimiser as it is. θ is as small as lets one pass solve the subproblem.
+//! minimiser as it is. [`Steering`] chooses θ.
 
-use super::sum::{Head, Penalty, SparseSum};
+use super::Linear;
+use super::steering::{Signs, Steering};
+use super::sum::{Head, Penalty};
 use crate::Result;
 use crate::data::RowBuffer;
-use crate::fm::FactorHead;
-use crate::loss::DualStep;
 use crate::parallel::Team;
 use crate::random::Key;
 use crate::real::Real;
-
-/// The load up to which the penalty alone serves as μ: that is then faster than any proximal term.
-const EASY_LOAD: f64 = 4.0;
-/// Passes over which the iteration is judged: whether it needs the term, or can be bolder again.
-const REVIEW: u32 = 30;
 
 /// The parts of the dual engine's vector.
 pub(super) struct State<'a, T> {
@@ -53,57 +48,9 @@ pub(super) struct Constants<'a, T> {
     pub shares: &'a [T],
 }
 
-/// Sums over a pass that show how it went.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Signs {
-    /// Of the squared changes that the derivatives wanted. It grows when the method is unstable.
-    residual: f64,
-    /// Of the loss's curvature h, and of h times the *load* h·reach: the share of a row's own
-    /// change that comes back to it. One pass solves the subproblem while that is below 1.
-    curvature: f64,
-    load: f64,
-}
-
-impl Signs {
-    #[inline(always)]
-    pub fn count(&mut self, weight: f64, reach: f64, step: &DualStep) {
-        let h = weight * step.curvature;
-        *self = self.merge(Self {
-            residual: weight * step.residual,
-            curvature: h,
-            load: h * h * reach,
-        });
-    }
-
-    pub fn merge(self, other: Self) -> Self {
-        Self {
-            residual: self.residual + other.residual,
-            curvature: self.curvature + other.curvature,
-            load: self.load + other.load,
-        }
-    }
-}
-
-/// What the iteration remembers from pass to pass.
-#[derive(Clone, Copy, Debug)]
-struct Memory {
-    /// 0 while the penalty alone serves as μ, and there is no momentum.
-    theta: f64,
-    /// Passes since the momentum was last dropped, and since the last review or trouble.
-    run: u32,
-    calm: u32,
-    /// The residual's running mean, and its value at the last review.
-    residual: f64,
-    reviewed: f64,
-    troubles: u32,
-    step: f64,
-}
-
 pub(super) struct Proximal<'a, T> {
-    sum: &'a SparseSum<'a, T, FactorHead<T>>,
-    memory: Memory,
-    /// The load to steer θ for when there is no trouble, and the θ that should give it.
-    target: (f64, f64),
+    sum: &'a Linear<'a, T>,
+    pub steering: Steering,
     /// The intercept's μ while θ is 0.
     intercept_strength: f64,
     /// The θ and troubles that the vectors below are for.
@@ -120,7 +67,7 @@ pub(super) struct Proximal<'a, T> {
 }
 
 impl<'a, T: Real> Proximal<'a, T> {
-    pub fn new(sum: &'a SparseSum<'a, T, FactorHead<T>>) -> Self {
+    pub fn new(sum: &'a Linear<'a, T>) -> Self {
         let (h, n, penalty) = (
             sum.head.typical_curvature(),
             sum.terms.len() as f64,
@@ -135,41 +82,6 @@ impl<'a, T: Real> Proximal<'a, T> {
             .chain([penalty.tail[0]])
             .collect();
 
-        // Each column adds Hⱼ/(nμⱼ) to the mean load. Under L1 few columns will be active.
-        let load_at = |theta: f64, columns: usize| {
-            let pairs = curvatures[..columns]
-                .iter()
-                .zip(&ridges)
-                .step_by(columns.div_ceil(8192).max(1) | 1);
-            let loads =
-                pairs.map(|(h, ridge)| h.wide() / ridge.wide().max(theta * h.wide()).max(1e-200));
-            loads.clone().sum::<f64>() / loads.len().max(1) as f64 * columns as f64 / n
-        };
-        let sharp = penalty.is_sharp();
-        let active = if sharp {
-            (n / 8.0 / curvatures.len() as f64).min(1.0)
-        } else {
-            1.0
-        };
-        let target = if sharp { 0.45 } else { 0.7 };
-        let mut theta = active * curvatures.len() as f64 / n / target;
-        for _ in 0..30 {
-            theta *= (active * load_at(theta, curvatures.len()) / target).max(0.5);
-        }
-        // Where columns outnumber rows, the rows hardly interfere whatever the load, so it is worth
-        // a try there too.
-        let wide = 4.0 * curvatures.len() as f64 > n;
-        let easy = theta > 0.1 && load_at(0.0, sum.design.columns) <= EASY_LOAD;
-        let plain = penalty.l2[0] > T::zero() && (wide || easy);
-        let memory = Memory {
-            theta: if plain { 0.0 } else { theta },
-            run: 0,
-            calm: 0,
-            residual: f64::INFINITY,
-            reviewed: f64::INFINITY,
-            troubles: 0,
-            step: 0.0,
-        };
         // The intercept then takes a tenth of the share that a typical row's columns do.
         let (mut buffer, rows) = (RowBuffer::default(), Key(0).sample(101, sum.terms.len()));
         let reach = |term| {
@@ -186,8 +98,7 @@ impl<'a, T: Real> Proximal<'a, T> {
             [(); 4].map(|()| vec![T::zero(); curvatures.len()]);
         Self {
             sum,
-            memory,
-            target: (target, theta),
+            steering: Steering::new(sum, &curvatures, &ridges),
             intercept_strength,
             prepared: None,
             left_open: 0,
@@ -198,106 +109,6 @@ impl<'a, T: Real> Proximal<'a, T> {
             thresholds,
             shares,
         }
-    }
-
-    pub fn save(&self) -> Vec<f64> {
-        let Memory {
-            theta,
-            run,
-            calm,
-            residual,
-            reviewed,
-            troubles,
-            step,
-        } = self.memory;
-        vec![
-            theta,
-            run.into(),
-            calm.into(),
-            residual,
-            reviewed,
-            troubles.into(),
-            step,
-        ]
-    }
-
-    pub fn restore(&mut self, saved: &[f64]) -> Option<()> {
-        let [theta, run, calm, residual, reviewed, troubles, step] = saved.try_into().ok()?;
-        let [run, calm, troubles] = [run, calm, troubles].map(|count| count as u32);
-        self.memory = Memory {
-            theta,
-            run,
-            calm,
-            residual,
-            reviewed,
-            troubles,
-            step,
-        };
-        Some(())
-    }
-
-    /// Takes a shorter step than the last as word of trouble.
-    pub fn heed(&mut self, step: f64) {
-        if step < self.memory.step {
-            self.back_off();
-        }
-        self.memory.step = step;
-    }
-
-    /// Drops the momentum, and eases the subproblems and the workers' crowding.
-    fn back_off(&mut self) {
-        let memory = &mut self.memory;
-        (memory.run, memory.calm, memory.residual) = (0, 0, f64::INFINITY);
-        memory.troubles = (memory.troubles + 1).min(8);
-    }
-
-    /// For the crowds of so many `workers`. Momentum amplifies any overshoot.
-    pub fn caution(&self, workers: usize) -> f64 {
-        let usual = if self.memory.theta > 0.0 {
-            (workers - 1).max(1)
-        } else {
-            1
-        };
-        f64::from(1 << self.memory.troubles) * usual as f64
-    }
-
-    /// Steers θ by how a pass went, and returns the momentum for the next.
-    fn review(&mut self, signs: Signs, overshot: bool) -> f64 {
-        if signs.residual > 2.0 * self.memory.residual {
-            self.back_off();
-        }
-        let (memory, load) = (&mut self.memory, signs.load / signs.curvature);
-        memory.residual = if memory.residual.is_finite() {
-            0.7 * memory.residual + 0.3 * signs.residual
-        } else {
-            signs.residual
-        };
-        memory.calm += 1;
-        if memory.calm >= REVIEW {
-            // With the term, the residual would fall by about 1/√load in each pass.
-            let expected = memory.reviewed * (-f64::from(REVIEW) / load.sqrt()).exp();
-            if memory.theta == 0.0 && load > EASY_LOAD && memory.residual > expected {
-                (memory.theta, memory.residual) = (self.target.1, f64::INFINITY);
-            }
-            (memory.calm, memory.reviewed, memory.troubles) =
-                (0, memory.residual, memory.troubles.saturating_sub(1));
-        }
-        if memory.theta == 0.0 {
-            return 0.0;
-        }
-        if overshot {
-            // The restart of O'Donoghue and Candès (2015).
-            (memory.run, memory.residual) = (0, f64::INFINITY);
-        }
-        let excess = load / (self.target.0 * 0.75f64.powi(memory.troubles as i32));
-        if excess.is_finite() && !(0.8..1.25).contains(&excess) {
-            // A floor of a few columns' worth, for when almost no weight is active.
-            memory.theta =
-                (memory.theta * excess.clamp(0.5, 2.0)).max(4.0 / self.sum.terms.len() as f64);
-            memory.residual = f64::INFINITY;
-        }
-        memory.run += 1;
-        f64::from(memory.run - 1) / f64::from(memory.run + 7)
     }
 
     pub fn constants(&self) -> Constants<'_, T> {
@@ -316,7 +127,7 @@ impl<'a, T: Real> Proximal<'a, T> {
         unshrunk: &mut [T],
         team: &Team,
     ) -> Result<()> {
-        let wanted = (self.memory.theta, self.memory.troubles);
+        let wanted = (self.steering.theta, self.steering.troubles);
         let (n, theta, penalty) = (
             T::of(self.sum.terms.len() as f64),
             T::of(wanted.0),
@@ -398,18 +209,18 @@ impl<'a, T: Real> Proximal<'a, T> {
         (signs, more): (Signs, bool),
         team: &Team,
     ) -> Result<()> {
-        let plain = self.memory.theta == 0.0;
+        let plain = self.steering.theta == 0.0;
         let mut momentum = if plain {
-            self.review(signs, false)
+            self.steering.review(signs, false)
         } else {
             0.0
         };
         let idle =
-            plain && more && self.prepared == Some((self.memory.theta, self.memory.troubles));
+            plain && more && self.prepared == Some((self.steering.theta, self.steering.troubles));
         self.left_open = if idle { self.rates.len() - 1 } else { 0 };
         let uphill = self.take_in(state, unshrunk, team)?;
         if !plain {
-            momentum = self.review(signs, uphill > 0.0);
+            momentum = self.steering.review(signs, uphill > 0.0);
         }
         let width = self.sum.head.width();
         let (skipped, len) = (self.left_open * width, self.span(team) * width);

@@ -3,7 +3,8 @@
 use std::hint::select_unpredictable;
 
 use super::Linear;
-use super::proximal::{Constants, Signs};
+use super::proximal::Constants;
+use super::steering::Signs;
 use super::sum::{Head, Penalty};
 use crate::data::{Row, RowBuffer};
 use crate::kernel::{GROUP, Lanes, Strip, by_strip, gather, prefetch_at, total, widen, with_lanes};
