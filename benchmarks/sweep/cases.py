@@ -24,8 +24,9 @@ FEW_WEIGHTS = 500
 
 def _solvers(problem: Problem) -> list[Solver]:
     is_dense, l1 = isinstance(problem.x, np.ndarray), problem.penalty.l1 > 0
+    is_tall = problem.x.shape[0] > problem.x.shape[1]
     if problem.loss == "squared" and l1:
-        return [sklearn("descent"), sklearn("descent on the Gram matrix")][: 1 + is_dense]
+        return [sklearn("descent"), sklearn("descent on the Gram matrix")][: 1 + (is_dense and is_tall)]
     if problem.loss == "squared":
         direct = [replace(sklearn("cholesky"), ladder=(1,))] if is_dense else []
         return [*direct, sklearn("sparse_cg"), sklearn("lsqr")]

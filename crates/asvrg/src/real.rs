@@ -135,7 +135,7 @@ real!(
     add_f64s,
     reduce_sum_f64s,
     f64::exp,
-    f64::ln_1p
+    crate::kernel::ln_1p_f64
 );
 
 /// A vector that starts on a cache line.

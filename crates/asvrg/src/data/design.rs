@@ -1,12 +1,17 @@
 //! Rows as lists of entries, in the columns and units that a fit works in. Models that keep one
 //! record for each column read dense and sparse rows through this alone.
 
+use std::ops::Range;
+
 use super::recoding::{DROPPED, Recoder};
 use super::{Csr, Reader, Recoding, Rows, Scaling};
 use crate::kernel::{prefetch, prefetch_at, vectorized};
 
 /// Dense entries that are tested for zero at once.
 const GROUP: usize = 32;
+
+/// The most numbers that are loaded ahead. They stay in the second-level cache.
+const MOST_LOADED: usize = 1 << 16;
 
 /// One row's entries. In a [`Design`] their columns rise.
 #[derive(Clone, Copy, Default)]
@@ -40,10 +45,12 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Room for one row that is not read in place.
+/// Room for rows of one design that are not read in place.
 #[derive(Default)]
 pub(crate) struct RowBuffer {
     all: Vec<f32>,
+    /// The whole rows that `all` holds.
+    loaded: Range<usize>,
     pub(super) entries: Vec<(u32, f64)>,
     pub(super) indices: Vec<u32>,
     pub(super) values: Vec<f32>,
@@ -115,22 +122,52 @@ impl<'a> Design<'a> {
         }
     }
 
-    /// Keeps the zeros in dense rows if at least the share `least_density` of their entries are
-    /// not zero. That spares a search for them, and look-ups by index.
-    pub fn with_zeros(self, least_density: f64) -> Self {
+    /// Keeps the zeros in dense rows, or leaves them out. Keeping them spares a search for them,
+    /// and look-ups by index.
+    pub fn with_zeros(self, keep: bool) -> Self {
         let store = match self.store {
-            Store::Compressed(reader, None) if reader.survey().0 >= least_density => {
+            Store::Compressed(reader, None) if keep => {
                 Store::Whole(reader, (0..self.columns as u32).collect())
             }
+            Store::Whole(reader, _) if !keep => Store::Compressed(reader, None),
             store => store,
         };
         Self { store, ..self }
+    }
+
+    pub fn keeps_zeros(&self) -> bool {
+        matches!(self.store, Store::Whole(..))
+    }
+
+    /// Prepares for `count` rows from `first` to `last`. If they are whole and lie close together,
+    /// they are standardised in one go, and then only once however often they are read.
+    pub fn load(&self, [first, last]: [usize; 2], count: usize, buffer: &mut RowBuffer) {
+        let (Store::Whole(reader, _), rows) = (&self.store, first..last + 1) else {
+            return;
+        };
+        if rows.len() <= 2 * count && rows.len() * self.columns <= MOST_LOADED {
+            buffer.all.resize(rows.len() * self.columns, 0.0);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (row, values) in rows.clone().zip(buffer.all.chunks_exact_mut(self.columns))
+                    {
+                        reader.read(row, values);
+                    }
+                },
+            );
+            buffer.loaded = rows;
+        }
     }
 
     #[inline(always)]
     pub fn row<'b>(&'b self, row: usize, buffer: &'b mut RowBuffer) -> Row<'b> {
         match &self.store {
             Store::Borrowed(csr) => csr.row(row),
+            Store::Whole(_, indices) if buffer.loaded.contains(&row) => Row {
+                indices,
+                values: &buffer.all[(row - buffer.loaded.start) * self.columns..][..self.columns],
+            },
             _ => self.other_row(row, buffer),
         }
     }

@@ -1,7 +1,8 @@
 //! What a fit learns of its columns before it starts, and the recoding that follows.
 
 use super::evening::Evening;
-use super::{Bound, Dataset, Design, Recoding, RowBuffer, Rows, Scaling, Terms, outliers};
+use super::{Bound, Dataset, Design, Recoding, Row, RowBuffer, Rows, Scaling, Terms, outliers};
+use crate::kernel::lightly_vectorized;
 use crate::parallel::Team;
 use crate::random::Key;
 use crate::{Error, Result};
@@ -96,12 +97,20 @@ impl<'a> Survey<'a> {
             design if data.in_blocks => design,
             design => design.stored(),
         };
+        // Dense rows are measured fastest with their zeros in place.
+        let design = design.with_zeros(true);
         Ok(Self {
             usage: measure(&design, terms, team)?,
-            design,
+            design: design.with_zeros(false),
             recoding,
             evening: None,
         })
+    }
+
+    /// The share of the entries of `terms` that are not zero.
+    pub fn density(&self, terms: &Terms) -> f64 {
+        let entries: f64 = self.usage.iter().map(|usage| f64::from(usage.count)).sum();
+        entries / terms.len() as f64 / self.usage.len() as f64
     }
 
     /// If `data` has sparse rows of very uneven length, lets the long ones count for less.
@@ -179,6 +188,21 @@ impl<'a> Survey<'a> {
     }
 }
 
+#[inline(always)]
+fn add_row(usage: &mut [Usage], row: Row, weight: f32, dense: bool) {
+    if dense {
+        for (usage, &a) in usage.iter_mut().zip(row.values) {
+            usage.count += u32::from(a != 0.0);
+            usage.squares += weight * a * a;
+        }
+    } else {
+        for (j, a) in row.iter() {
+            usage[j].count += 1;
+            usage[j].squares += weight * a * a;
+        }
+    }
+}
+
 pub(crate) fn measure(design: &Design, terms: &Terms, team: &Team) -> Result<Vec<Usage>> {
     let merge = |mut total: Vec<Usage>, part: Vec<Usage>| {
         for (total, part) in total.iter_mut().zip(part) {
@@ -190,19 +214,24 @@ pub(crate) fn measure(design: &Design, terms: &Terms, team: &Team) -> Result<Vec
     let of_terms = |part: std::ops::Range<usize>| {
         let (mut usage, mut buffer) =
             (vec![Usage::default(); design.columns], RowBuffer::default());
-        for (row, weight) in part.map(|term| terms.get(term)) {
-            let (row, weight) = (design.row(row, &mut buffer), weight as f32);
-            let add = |usage: &mut Usage, a: f32| {
-                usage.count += 1;
-                usage.squares += weight * a * a;
-            };
-            match row.is_prefix() {
-                true => usage
-                    .iter_mut()
-                    .zip(row.values)
-                    .for_each(|(usage, &a)| add(usage, a)),
-                false => row.iter().for_each(|(j, a)| add(&mut usage[j], a)),
-            }
+        let dense = design.keeps_zeros();
+        let row_of = |term| terms.get(term).0;
+        for first in part.clone().step_by(64) {
+            let tile = first..part.end.min(first + 64);
+            design.load([first, tile.end - 1].map(row_of), tile.len(), &mut buffer);
+            lightly_vectorized(
+                #[inline(always)]
+                || {
+                    for (row, weight) in tile.map(|term| terms.get(term)) {
+                        add_row(
+                            &mut usage,
+                            design.row(row, &mut buffer),
+                            weight as f32,
+                            dense,
+                        );
+                    }
+                },
+            );
         }
         usage
     };

@@ -15,7 +15,7 @@ use std::sync::LazyLock;
 
 use pulp::{Simd, WithSimd};
 
-pub(crate) use elementwise::{add_scaled, all_finite, dot, exp, ln_1p, norm, transpose};
+pub(crate) use elementwise::{add_scaled, all_finite, dot, exp, ln_1p, ln_1p_f64, norm, transpose};
 pub(crate) use lanes::{Lanes, with_lanes};
 pub(crate) use masked::{Pattern, masked_product};
 pub(crate) use prefetch::{prefetch, prefetch_at};

@@ -208,6 +208,10 @@ fn ln_1p_matches_the_standard_one() {
             (ln_1p(x).wide() / x.wide().ln_1p() - 1.0).abs() < 5e-7,
             "{x}"
         );
+        assert!(
+            (ln_1p_f64(x.wide()) / x.wide().ln_1p() - 1.0).abs() < 2e-12,
+            "{x}"
+        );
     }
     assert_eq!(ln_1p(0.0), 0.0);
 }

@@ -14,7 +14,7 @@ use crate::solver::sparse::{DualEngine, Head, MOST_WEIGHTS, Penalty, PrimalEngin
 use crate::solver::{Workload, run};
 use crate::{Error, Loss, Monitor, Options, Report, Result, Rows};
 
-/// Entries up to which a fit is too short to gain from single precision.
+/// Entries times outputs up to which a fit is too short to gain from single precision.
 const FEW_ENTRIES: usize = 1_000_000;
 
 /// A linear model's objective: mean loss + `l1`·‖weights‖₁ + `l2`·‖weights‖²/2. The intercept is
@@ -128,7 +128,8 @@ impl LinearConfig {
         )?;
         if auto {
             // With one output, SIMD runs along the row, and so outweighs many skipped zeros.
-            survey.design = (survey.design).with_zeros(if outputs == 1 { 0.25 } else { 0.8 });
+            let full = survey.density(&fit.terms) >= if outputs == 1 { 0.25 } else { 0.8 };
+            survey.design = survey.design.with_zeros(full);
         }
         let scaling = self.target_scaling(
             loss,
@@ -167,7 +168,7 @@ impl LinearConfig {
         // Dense columns can be nearly collinear, and with one output they cost the same in f64.
         let precise = options.tol.is_some_and(|tol| tol > 0.0 && tol < 1e-5)
             || (problem.survey.design.columns + 1) * outputs <= MOST_WEIGHTS
-            || train.rows.entries() <= FEW_ENTRIES
+            || train.rows.entries() * outputs <= FEW_ENTRIES
             || (outputs == 1 && matches!(train.rows, Rows::Dense(_)));
         if !auto {
             solve!(f32, |sum, validation, x| {

@@ -152,14 +152,16 @@ impl<T: Real> Engine<T> for DualEngine<'_, T> {
         let (sum, n) = (self.sum, self.setup.terms as u64);
         let mut state = State::of(x, self.unshrunk.len());
         if (place.updates_before / n) as f64 >= self.newton.from_pass {
-            let (passes, objective) = self.newton.advance(
-                sum,
-                state.weights,
-                (epoch.updates / n).max(1),
-                self.team,
-                self.cancel,
-            )?;
-            let updates = (passes * n).min(epoch.updates);
+            let (x, team, cancel) = (state.weights, self.team, self.cancel);
+            let (passes, first) = ((epoch.updates / n).max(1), place.updates_before == 0);
+            let early = self
+                .newton
+                .head_start(sum, x, (passes, first), team, cancel)?;
+            let (used, objective) = self.newton.advance(sum, x, passes - early, team, cancel)?;
+            let updates = match early + used {
+                used if used < passes => used * n,
+                _ => epoch.updates,
+            };
             return Ok(Tally {
                 updates,
                 objective: objective * updates as f64,

@@ -4,10 +4,10 @@
 
 use nalgebra::DMatrix;
 
-use super::Linear;
 use super::sum::{Head, Scratch};
+use super::{Linear, Pooled};
 use crate::Result;
-use crate::data::{Row, RowBuffer};
+use crate::data::Row;
 use crate::kernel::{Block, Mode, View, ViewMut, lightly_vectorized, padded, product};
 use crate::objective::Batch;
 use crate::parallel::Team;
@@ -30,7 +30,11 @@ pub(super) fn cost_per_term<T: Real>(sum: &Linear<T>) -> (f64, bool) {
         (row_len + 1.0).powi(2) / 2.0,
         sides * (sides + PANEL as f64) / 2.0 / PRODUCT_SPEED + sides / 4.0,
     );
-    (blocks * (10.0 + sparse.min(dense)), dense < sparse)
+    let by_products = dense < sparse || sum.design.keeps_zeros();
+    (
+        blocks * (10.0 + if by_products { dense } else { sparse }),
+        by_products,
+    )
 }
 
 /// The pairs of outputs k ≤ l whose block is not zero.
@@ -50,7 +54,7 @@ pub(crate) fn hessian<T: Real>(
     let by_products = cost_per_term(sum).1;
     let parts = team.split(n, |part| {
         let mut sums: Vec<Triangle> = blocks(sum).map(|_| Triangle::new(sides)).collect();
-        let (mut scratch, mut buffer) = (Scratch::new(sum.head), RowBuffer::default());
+        let mut scratch = Scratch::new(sum.head);
         let mut tiles = [(); 2].map(|()| Block::zeros(TILE + 1, sides));
         for first in part.clone().step_by(TILE).take_while(|_| !cancel.is_set()) {
             let terms: Vec<usize> = (first..part.end.min(first + TILE)).collect();
@@ -59,14 +63,19 @@ pub(crate) fn hessian<T: Real>(
                 noise: 0,
             };
             scratch.differentiate(sum.rows(), sum.head, x, batch);
+            let Pooled {
+                sums: slopes,
+                buffer,
+                ..
+            } = &mut scratch.pooled;
             let bend = |i: usize, outputs| {
                 let (index, weight) = sum.terms.get(terms[i]);
-                let slope = |k: usize| scratch.pooled.sums[i * width + k].wide() / weight;
+                let slope = |k: usize| slopes[i * width + k].wide() / weight;
                 let target = sum.head.responses.get(index);
                 weight * sum.head.loss.second_derivative(target, outputs, slope)
             };
             for (i, &term) in terms.iter().enumerate() {
-                let row = sum.design.row(sum.terms.get(term).0, &mut buffer);
+                let row = sum.design.row(sum.terms.get(term).0, buffer);
                 if by_products {
                     spread(row, tiles[0].row_mut(i));
                 } else {

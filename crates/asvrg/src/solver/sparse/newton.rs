@@ -22,18 +22,26 @@ use crate::{Loss, Result};
 pub(crate) const MOST_WEIGHTS: usize = 2500;
 /// Multiplications that take no time worth saving.
 const TRIFLE: f64 = 1e7;
-/// An old Hessian serves for as long as each step gains this many times less than the last.
-const GOOD_PACE: f64 = 30.0;
+/// The sample for a head start has this many terms for each weight. Its minimiser is then within
+/// about 1% of the objective, and each step with its Hessian gains nearly two digits more.
+const TERMS_PER_WEIGHT: f64 = 100.0;
 
 pub(crate) struct Newton<T> {
     /// The dual passes after which it takes over.
     pub from_pass: f64,
     /// Added to the Hessian's diagonal, in units of each column's typical curvature.
     pub damping: f64,
-    /// The share of the objective that a step must promise to be worth taking.
+    /// It has finished when a step promises less than this share of the objective, and the squared
+    /// optimality measure is below it too.
     least_gain: f64,
+    /// An old Hessian serves for as long as each step promises this many times less than the last.
+    good_pace: f64,
+    /// The terms to take a head start on, if there are many more.
+    sample: Option<usize>,
     /// Where it last stood.
     last: Option<Point<T>>,
+    /// The sample's Hessian, until it is used.
+    rough: Option<DMatrix<f64>>,
 }
 
 type At<'a, T, R> = &'a dyn Fn(&[T]) -> Result<R>;
@@ -52,23 +60,91 @@ impl<T: Real> Newton<T> {
         let ((columns, row_len), outputs, n) =
             (sum.shape(), sum.head.outputs as f64, sum.terms.len() as f64);
         let (weights, in_row) = ((columns + 1) as f64 * outputs, (row_len + 1.0) * outputs);
+        let sample = (TERMS_PER_WEIGHT * weights).max(n / 32.0).max(2000.0);
         let quadratic = sum.head.loss == Loss::Squared;
-        let (hessians, passes) = if quadratic { (1.0, 4.0) } else { (4.0, 30.0) };
-        let step = n * cost_per_term(sum).0 + weights.powi(3) / 8.0;
+        let (hessians, passes) = if quadratic { (1.0, 3.0) } else { (4.0, 30.0) };
+        let step = |terms: f64| terms * cost_per_term(sum).0 + weights.powi(3) / 8.0;
         let pass = n * (100.0 + in_row);
-        let cheap = hessians * step <= TRIFLE.max(16.0 * pass);
-        let from_pass = match cheap && setup.pass_limit >= passes {
+        // One exact Hessian settles a quadratic, which beats several passes if it is cheap.
+        let direct = quadratic && step(n) <= 1.5 * pass && setup.pass_limit >= passes;
+        let sample = (6.0 * sample <= n && !direct).then_some(sample);
+        let cheap = hessians * step(sample.unwrap_or(n)) <= TRIFLE.max(16.0 * pass);
+        let from_pass = match cheap && setup.pass_limit >= sample.map_or(passes, |_| 2.0) {
             _ if weights > MOST_WEIGHTS as f64 => f64::INFINITY,
             true => 0.0,
-            false => (2.0 * hessians * step / pass).clamp(30.0, (setup.pass_limit / 2.0).max(30.0)),
+            false => {
+                (2.0 * hessians * step(n) / pass).clamp(30.0, (setup.pass_limit / 2.0).max(30.0))
+            }
         };
         let tol = setup.options.tol.unwrap_or(DEFAULT_TOL);
         Self {
             from_pass,
             damping: if quadratic { 1e-10 } else { 1e-3 },
-            least_gain: (1e-2 * tol * tol).max(f64::EPSILON),
+            least_gain: tol * tol * sample.map_or(1e-2, |_| 1.0),
+            good_pace: (30.0 * pass / step(n)).clamp(4.0, 30.0),
+            sample: sample.map(|terms| terms as usize),
             last: None,
+            rough: None,
         }
+    }
+
+    /// Takes the Hessian on a sample of the terms, for the next steps. In the `first` epoch it
+    /// moves x to that sample's minimiser. Returns the passes that this took, fewer than `passes`.
+    pub fn head_start(
+        &mut self,
+        sum: &Linear<T>,
+        x: &mut [T],
+        (passes, first): (u64, bool),
+        team: &Team,
+        cancel: Cancel,
+    ) -> Result<u64> {
+        let Some(count) = self.sample.filter(|_| passes > 1) else {
+            return Ok(0);
+        };
+        let (terms, usage) = sum.thinned(count);
+        let sample = Linear {
+            terms: &terms,
+            usage: &usage,
+            penalty: sum.penalty.clone(),
+            ..*sum
+        };
+        if !first {
+            self.rough = Some(hessian(&sample, x, team, cancel)?);
+            return Ok(0);
+        }
+        let mut newton = Self {
+            // Any more would be lost in the sample's own error.
+            least_gain: 0.1 * places(sum).count() as f64 / count as f64,
+            last: None,
+            rough: None,
+            ..*self
+        };
+        let (mut found, thinning) = (x.to_vec(), (sum.terms.len() / count) as u64);
+        let sweep =
+            |sum: &Linear<T>, x: &[T]| sum.sweep(x, 0, sum.head.typical_curvature(), team, cancel);
+        let before = sweep(&sample, x)?.0.objective;
+        let (used, after) = newton.advance(
+            &sample,
+            &mut found,
+            (passes - 1).min(3) * thinning,
+            team,
+            cancel,
+        )?;
+        self.rough = Some(hessian(&sample, &found, team, cancel)?);
+        // A warm start may be better than a sample can tell, and a sample may be separable.
+        if before - after > 20.0 * newton.least_gain * after.abs() {
+            let (exact, gradient) = sweep(sum, &found)?;
+            if exact.objective < before && !cancel.is_set() {
+                x.copy_from_slice(&found);
+                self.damping = newton.damping;
+                self.last = Some(Point {
+                    x: found,
+                    exact,
+                    gradient,
+                });
+            }
+        }
+        Ok(used.div_ceil(thinning))
     }
 
     /// What the full gradient at x showed, if that is where it stands.
@@ -106,14 +182,15 @@ impl<T: Real> Newton<T> {
             Some(last) => last,
             None => point(x.to_vec())?,
         };
-        let (mut used, mut bends, mut last_promise) = (1, None, f64::INFINITY);
-        // The steps taken since the Hessian was.
-        let (mut age, mut finished) = (0, false);
+        let (mut used, mut bends, mut last_promise) = (1, self.rough.take(), f64::INFINITY);
+        // Whether the Hessian is not quite the one here.
+        let (mut stale, mut finished) = (bends.is_some(), false);
+        let quadratic = sum.head.loss == Loss::Squared;
         while used + u64::from(bends.is_none()) < passes && !cancel.is_set() {
             let hessian = match &bends {
                 Some(bends) => bends,
                 None => {
-                    (used, age, last_promise) = (used + 1, 0, f64::INFINITY);
+                    (used, stale, last_promise) = (used + 1, false, f64::INFINITY);
                     bends.insert(hessian(&here.x)?)
                 }
             };
@@ -127,7 +204,8 @@ impl<T: Real> Newton<T> {
                 }
             };
             let objective = here.exact.objective;
-            if promised <= self.least_gain * objective.abs() {
+            let small = promised.max(here.exact.norm.powi(2)) <= self.least_gain * objective.abs();
+            if small || promised <= f64::EPSILON * objective.abs() {
                 // Damping may hide what a flat direction has to give.
                 finished = self.damping <= 1e-9;
                 if finished {
@@ -136,8 +214,7 @@ impl<T: Real> Newton<T> {
                 self.damping = 1e-10;
                 continue;
             }
-            let stale = age > 0 && sum.head.loss != Loss::Squared;
-            if stale && promised * GOOD_PACE > last_promise {
+            if stale && promised * self.good_pace > last_promise {
                 bends = None;
                 continue;
             }
@@ -151,7 +228,14 @@ impl<T: Real> Newton<T> {
             if gain > 0.0 && !cancel.is_set() {
                 let easing = if gain > 0.5 * promised { 0.05 } else { 1.0 };
                 self.damping = (self.damping * easing).max(1e-14);
-                (here, age, last_promise) = (trial, age + 1, promised);
+                (here, last_promise) = (trial, promised);
+                stale |= !quadratic;
+                // An exact model has been minimised.
+                finished =
+                    !stale && !sum.penalty.is_sharp() && self.damping <= 1e-9 && used < passes;
+                if finished {
+                    break;
+                }
             } else if stale {
                 bends = None;
             } else {

@@ -2,8 +2,12 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use crate::kernel::add_scaled;
+
 /// Rounds of guessing the zeros and solving for the rest.
 const ROUNDS: usize = 30;
+/// Sweeps of coordinate descent behind each guess. They cost far less than a solve.
+const SWEEPS: usize = 12;
 
 /// gᵀΔ + ΔᵀHΔ/2 + Σ kinks(w + Δ), around `weights`.
 pub(crate) struct Quadratic {
@@ -17,6 +21,23 @@ pub(crate) struct Quadratic {
 }
 
 impl Quadratic {
+    /// Minimises along each variable in turn, and keeps the smooth part's `slopes` up to date.
+    fn sweep(&self, hessian: &DMatrix<f64>, point: &mut DVector<f64>, slopes: &mut DVector<f64>) {
+        let kinks = self.kinks.iter().enumerate();
+        for (p, (below, above)) in kinks.filter_map(|(p, kink)| Some((p, (*kink)?))) {
+            let pull = hessian[(p, p)] * point[p] - slopes[p];
+            let new = (pull - pull.max(below).min(above)) / hessian[(p, p)];
+            if new != point[p] {
+                add_scaled(
+                    slopes.as_mut_slice(),
+                    new - point[p],
+                    hessian.column(p).as_slice(),
+                );
+                point[p] = new;
+            }
+        }
+    }
+
     /// The minimiser with `damping`·scales added to H, and what it gains. `None` if that matrix
     /// is not positive definite to rounding.
     ///
@@ -35,25 +56,16 @@ impl Quadratic {
                 .zip(&self.weights)
                 .enumerate()
                 .map(|(p, (&new, &old))| slope_of(p, new) * new - slope_of(p, old) * old);
-            change.dot(&(&self.gradient + 0.5 * &hessian * &change)) + kinks.sum::<f64>()
+            change.dot(&(&self.gradient + 0.5 * times(&hessian, &change))) + kinks.sum::<f64>()
         };
         let is_kinked = |p: usize| self.kinks[p].is_some_and(|(below, above)| below < above);
+        let any_kinked = (0..self.kinks.len()).any(is_kinked);
 
         let (mut point, mut solved_for) = (self.weights.clone(), None);
         for _ in 0..ROUNDS {
-            let mut slopes = &self.gradient + &hessian * (&point - &self.weights);
-            for (p, (below, above)) in self
-                .kinks
-                .iter()
-                .enumerate()
-                .filter_map(|(p, kink)| Some((p, (*kink)?)))
-            {
-                let pull = hessian[(p, p)] * point[p] - slopes[p];
-                let new = (pull - pull.max(below).min(above)) / hessian[(p, p)];
-                if new != point[p] {
-                    slopes.axpy(new - point[p], &hessian.column(p), 1.0);
-                    point[p] = new;
-                }
+            let mut slopes = &self.gradient + times(&hessian, &(&point - &self.weights));
+            for _ in 0..if any_kinked { SWEEPS } else { 0 } {
+                self.sweep(&hessian, &mut point, &mut slopes);
             }
             let free: Vec<usize> = (0..point.len())
                 .filter(|&p| self.kinks[p].is_some() && (point[p] != 0.0 || !is_kinked(p)))
@@ -96,13 +108,23 @@ impl Quadratic {
                 moved(first),
                 [1.0, 0.25, 0.05].into_iter().filter(|&share| share > first),
             );
+            let safe_value = value(&safe);
             point = longer
                 .map(moved)
-                .find(|longer| value(longer) < value(&safe))
+                .find(|longer| value(longer) < safe_value)
                 .unwrap_or(safe);
             solved_for = (first == 1.0).then_some(free);
         }
         let gain = -value(&point);
         gain.is_finite().then_some((point, gain))
     }
+}
+
+/// H·v, at a cost that falls with the zeros of v.
+fn times(hessian: &DMatrix<f64>, vector: &DVector<f64>) -> DVector<f64> {
+    let mut product = DVector::zeros(vector.len());
+    for (p, &factor) in vector.iter().enumerate().filter(|entry| *entry.1 != 0.0) {
+        add_scaled(product.as_mut_slice(), factor, hessian.column(p).as_slice());
+    }
+    product
 }

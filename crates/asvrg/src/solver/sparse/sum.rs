@@ -62,6 +62,7 @@ pub(crate) trait Head<T>: Sync {
 }
 
 /// λ₁|w| + λ₂w²/2 on each w = unit·parameter.
+#[derive(Clone)]
 pub(crate) struct Penalty<T> {
     pub l1: T,
     /// For each lane of a record.
@@ -232,6 +233,19 @@ impl<T: Real, H: Head<T>> SparseSum<'_, T, H> {
     pub fn shape(&self) -> (usize, f64) {
         let entries: f64 = self.usage.iter().map(|usage| f64::from(usage.count)).sum();
         (self.design.columns, entries / self.terms.len() as f64)
+    }
+
+    /// About `count` of the terms, in runs that are evenly spread, and the usage to expect of them.
+    pub fn thinned(&self, count: usize) -> (Terms, Vec<Usage>) {
+        let (n, run) = (self.terms.len(), (count / 512).clamp(1, CHUNK));
+        let runs = (0..count / run).map(|index| share(n, index, count / run).start);
+        let terms: Vec<usize> = runs.flat_map(|first| first..first + run).collect();
+        let kept = terms.len() as f32 / n as f32;
+        let usage = self.usage.iter().map(|usage| Usage {
+            count: (usage.count as f32 * kept).ceil() as u32,
+            squares: usage.squares * kept,
+        });
+        (self.terms.select(&terms), usage.collect())
     }
 
     /// Prepares for the terms that come `distance` and twice as many after the `i`-th. Returns the

@@ -13,7 +13,7 @@ pub(crate) struct Pooled<T> {
     /// Zeros, unless the head is quadratic.
     pub squares: Aligned<T>,
     pub tail_gradient: Aligned<T>,
-    buffer: RowBuffer,
+    pub(super) buffer: RowBuffer,
 }
 
 /// What a column's step needs.
@@ -67,6 +67,9 @@ impl<T: Real> Pooled<T> {
         self.sums.resize(count * self.width, T::zero());
         self.squares.resize(self.sums.len(), T::zero());
         let (width, quadratic, buffer) = (self.width, self.quadratic, &mut self.buffer);
+        if count > 1 {
+            design.load([row(0), row(count - 1)], count, buffer);
+        }
         let (sums, squares) = (&mut self.sums[..], &mut self.squares[..]);
         with_lanes(
             #[inline(always)]
