@@ -33,7 +33,7 @@ def _solvers(problem: Problem) -> list[Solver]:
     if problem.loss == "squared-hinge":
         return [liblinear(1), liblinear(2)]
     if not is_dense and problem.outputs == 1:
-        return [liblinear(6)] if l1 else [liblinear(7, parallel=False), liblinear(0)]
+        return [liblinear(6)] if l1 else [liblinear(0), liblinear(7, parallel=False)]
     few = is_dense and problem.x.shape[1] * problem.outputs <= FEW_WEIGHTS
     # In single precision it stalls on raw tables.
     precisions = tuple({"solver": "newton-cholesky", "dtype": t} for t in ("float32", "float64"))
@@ -95,8 +95,8 @@ CASES: dict[str, Callable[[Path, Path], Race]] = {
     "sparse-logistic-200kx5M": lambda *_: _linear(
         classes(sparse(200_000, 5 * M, 30), 2), "logistic", l2=1
     ),
-    "sparse-logistic-1Mx1000-weak": lambda *_: _linear(
-        classes(sparse(M, 1000, 10), 2), "logistic", l2=0.01
+    "sparse-logistic-300kx1000-weak": lambda *_: _linear(
+        classes(sparse(300_000, 1000, 10), 2), "logistic", l2=0.01
     ),
     "sparse-l1-50kx100k": lambda *_: _linear(
         classes(sparse(50_000, 10**5, 60), 2), "logistic", l1=1
@@ -115,8 +115,8 @@ CASES: dict[str, Callable[[Path, Path], Race]] = {
     "mlp-2kx8-width-8": lambda *_: NetworkRace(taught(2000, 8, 3), (8,), 60),
     "mlp-churn-width-100": lambda *_: NetworkRace(TABLES["churn"](), (100,), 40),
     "mlp-500kx16-32x2": lambda *_: NetworkRace(taught(500_000, 16, 2), (32, 32), 3),
-    "mlp-30kx64-width-1024": lambda *_: NetworkRace(taught(30_000, 64, 10), (1024,), 8),
+    "mlp-10kx64-width-1024": lambda *_: NetworkRace(taught(10_000, 64, 10), (1024,), 6),
     "mlp-50kx32-64x6": lambda *_: NetworkRace(taught(50_000, 32, 5), (64,) * 6, 8),
     "mlp-50kx32x100-width-128": lambda *_: NetworkRace(taught(50_000, 32, 100), (128,), 8),
-    "mlp-fashion-bytes-256": lambda root, _: NetworkRace(_fashion(root, 60_000), (256,), 4),
+    "mlp-fashion-bytes-256": lambda root, _: NetworkRace(_fashion(root, 30_000), (256,), 3),
 }

@@ -114,10 +114,11 @@ class NetworkRace:
             return Fit(time.perf_counter() - start, epochs, trainer.predict())
 
         ladder = sorted({round(2 * self.epochs / 1.3**k) / 2 for k in range(20)} - {0})
+        rates = (0.01, 0.0025) if max(widths) > 200 else (0.04, 0.01, 0.12)
         batches = (64, 256) if len(data.train_y) < 100_000 else (256, 1024)
         return {
             f"jax, batch {batch}, rate {rate}": Peer(ladder, partial(fit, batch, rate))
-            for batch, rate in product(batches[::-1], (0.01, 0.04, 0.0025))
+            for batch, rate in product(batches[::-1], rates)
         }
 
     def python(self, passes: float, seed: int | None) -> Fit:

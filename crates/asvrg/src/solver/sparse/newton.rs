@@ -44,6 +44,8 @@ pub(crate) struct Newton<T> {
     rough: Option<DMatrix<f64>>,
 }
 
+/// What a sweep found, and the mean loss's gradient.
+type Swept = (Exact, Vec<f64>);
 type At<'a, T, R> = &'a dyn Fn(&[T]) -> Result<R>;
 
 /// Weights, and the full gradient of the mean loss there.
@@ -175,7 +177,7 @@ impl<T: Real> Newton<T> {
         x: &mut [T],
         passes: u64,
         cancel: Cancel,
-        (sweep, hessian): (At<T, (Exact, Vec<f64>)>, At<T, DMatrix<f64>>),
+        (sweep, hessian): (At<T, Swept>, At<T, DMatrix<f64>>),
     ) -> Result<(u64, f64)> {
         let point = |x: Vec<T>| sweep(&x).map(|(exact, gradient)| Point { x, exact, gradient });
         let mut here = match self.last.take().filter(|last| last.x == x) {
