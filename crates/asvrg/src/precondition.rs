@@ -12,8 +12,8 @@ use crate::kernel::{Block, Mode, View, ViewMut, norm, product, vectorized};
 use crate::random::Key;
 use crate::real::Real;
 
-/// ε, in units of the mean eigenvalue.
-const DAMPING: f64 = 2.5;
+/// The least and the most ε, in units of the mean eigenvalue.
+const DAMPING: (f64, f64) = (0.3, 2.5);
 /// Hidden inputs start tiny and then grow, so they are never taken to be smaller than this.
 const LEAST_MEAN_VALUE: f64 = 0.04;
 
@@ -25,6 +25,8 @@ pub(crate) struct Spectrum<T> {
     values: DVector<f64>,
     /// The mean of all of C's eigenvalues.
     mean_value: f64,
+    /// ε over that.
+    damping: f64,
 }
 
 /// XᵀXU and ‖X‖² for some rows X. Those of several threads add up.
@@ -59,6 +61,7 @@ impl<T: Real> Spectrum<T> {
             narrow_basis,
             values: DVector::repeat(rank, 1.0),
             mean_value: 1.0,
+            damping: DAMPING.1,
         }
     }
 
@@ -124,7 +127,7 @@ impl<T: Real> Spectrum<T> {
     /// amplified.
     pub fn damped_values(&self) -> DVector<f64> {
         self.values
-            .add_scalar(DAMPING * self.mean_value.max(LEAST_MEAN_VALUE))
+            .add_scalar(self.damping * self.mean_value.max(LEAST_MEAN_VALUE))
     }
 
     pub fn basis(&self) -> &DMatrix<f64> {
@@ -166,6 +169,13 @@ impl<T: Real> Whitener<T> {
             rest: T::one(),
             samples: 0,
         }
+    }
+
+    /// Whitens more fully where the terms outnumber the parameters, since weak directions are then
+    /// less likely to be noise.
+    pub fn for_terms_per_parameter(mut self, terms: f64) -> Self {
+        self.spectrum.damping = (2.0 / terms).clamp(DAMPING.0, DAMPING.1);
+        self
     }
 
     pub fn samples(&self) -> u32 {
@@ -210,6 +220,7 @@ impl<T: Real> Whitener<T> {
             narrow_basis,
             values,
             mean_value,
+            ..
         } = &mut self.spectrum;
         (self.samples, *mean_value) = (*saved.split_off_first()? as u32, *saved.split_off_first()?);
         values.copy_from_slice(saved.split_off(..values.len())?);

@@ -203,7 +203,8 @@ impl MlpConfig {
             setup,
             team,
             monitor.cancel,
-        )?;
+        )?
+        .with_outputs(network.last().outputs);
         let score = |x: &[f32]| {
             let (data, terms) = fit.validation.as_ref()?;
             let model = units.model(network, x, data.targets.loss()).ok()?;

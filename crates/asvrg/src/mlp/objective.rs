@@ -34,6 +34,8 @@ pub(super) struct MlpObjective<'a, T> {
     /// The share of the inputs that are not zero, and their mean square.
     pub density: f64,
     mean_square: f64,
+    /// For the user's network, even in a warm start's smaller one.
+    terms_per_parameter: f64,
     pub dropout: f64,
     /// λ for the weights from each input of each layer. Empty without a penalty.
     pub penalties: Vec<Vec<T>>,
@@ -59,6 +61,7 @@ impl<'a, T: Real> MlpObjective<'a, T> {
         let reader = Reader::new(rows, &units.inputs);
         let (density, mean_square) = reader.survey();
         Self {
+            terms_per_parameter: terms.len() as f64 / network.dimension() as f64,
             network,
             units,
             reader,
@@ -391,6 +394,7 @@ impl<T: Real> FiniteSum for MlpObjective<'_, T> {
                     ridge,
                     Key(sample.noise).child(l as u64),
                 )
+                .for_terms_per_parameter(self.terms_per_parameter)
             });
             self.whiteners = whiteners.collect();
         }

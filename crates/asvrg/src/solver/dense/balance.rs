@@ -23,6 +23,8 @@ const BUDGET: f64 = 0.25;
 /// The part that lasts from epoch to epoch.
 pub(super) struct Balance {
     layers: Vec<Range<usize>>,
+    /// The last layer's pace.
+    pub last_pace: f64,
     most_gain: f64,
     /// The energy gᵀMg of a layer whose step is left as it is.
     reference: f64,
@@ -41,6 +43,7 @@ impl Balance {
         Self {
             energies: vec![0.0; layers.len()],
             layers,
+            last_pace: 1.0,
             most_gain,
             reference: 0.0,
             updates: 0,
@@ -108,7 +111,11 @@ impl Balance {
                     } else {
                         energy
                     };
-                    let pace = if l == 0 { FIRST_PACE } else { 1.0 };
+                    let pace = match l {
+                        0 => FIRST_PACE,
+                        _ if l + 1 == self.layers.len() => self.last_pace,
+                        _ => 1.0,
+                    };
                     let gain = T::of((pace * (self.reference / *mean).sqrt()).min(self.most_gain));
                     direction.iter_mut().for_each(|v| *v *= gain);
                 }

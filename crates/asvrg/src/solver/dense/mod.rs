@@ -104,6 +104,15 @@ impl<'a, F: FiniteSum> DenseEngine<'a, F> {
     }
 }
 
+impl<F: FiniteSum> DenseEngine<'_, F> {
+    /// For a last layer with so many `outputs`. Each row teaches only a few of them, so where
+    /// there are many the layer must move further.
+    pub fn with_outputs(mut self, outputs: usize) -> Self {
+        self.balance.last_pace = (outputs as f64 / 10.0).sqrt().clamp(1.0, 3.0);
+        self
+    }
+}
+
 impl<F: FiniteSum> Engine<F::Real> for DenseEngine<'_, F> {
     fn landscape(&self) -> Landscape {
         if self.objective.is_smooth() {
