@@ -25,11 +25,13 @@ from typing import Any
 
 from benchmarks import (
     ablation,
+    chart,
     compare,
     default_fit,
     files,
     held_out,
     held_out_sets,
+    kernels,
     memory,
     paper,
     peers,
@@ -52,6 +54,7 @@ from benchmarks.sparse import peers as sparse_peers
 from benchmarks.sparse import rows as sparse_rows
 from benchmarks.sparse import threads as sparse_threads
 from benchmarks.sparse import tune as sparse_tune
+from benchmarks.sweep import serving
 from benchmarks.workloads import WORKLOADS
 
 HERE = Path(__file__).parent
@@ -125,6 +128,9 @@ COMMANDS = {
             ("--tune", dict(action="store_true", help="search the peers' settings afresh")),
         ],
     ),
+    "sweep-serving": (serving, []),
+    "kernels": (kernels, []),
+    "chart": (chart, []),
     "sparse-delay": (delay, [ASVRG, SPARSE_ROWS]),
     "factor-defaults": (factor_defaults, [ASVRG]),
     "convex-defaults": (convex_defaults, [ASVRG, *CONVEX_CASES]),

@@ -1,6 +1,6 @@
 """Time to equal quality for linear and factor models: asvrg beside the tuned peers.
 
-asvrg's only setting is its pass budget: the smallest, in quarter passes, whose median score reaches the bar.
+asvrg's only setting is its pass budget: the fewest quarter passes whose median reaches the bar.
 It is timed running free and with a seed, set-up included. The peers use sparse/peers/settings.json
 and are not charged for reading, converting or centring. Each figure is a median of three fits, or
 of five for the factor models. The contender `fastest` stands for each row's two fastest peers at

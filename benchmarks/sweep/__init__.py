@@ -52,7 +52,13 @@ def _built(name: str, root: Path) -> Iterator[Race]:
 
 
 def _least_effort(
-    race: Race, bar: float, fit: Fitter, ladder: Sequence[float], start: int, seconds: float, seeds: range = SEEDS
+    race: Race,
+    bar: float,
+    fit: Fitter,
+    ladder: Sequence[float],
+    start: int,
+    seconds: float,
+    seeds: range = SEEDS,
 ) -> tuple[float, Summary] | None:
     """The least effort on the `ladder` that reaches the bar within about so many `seconds`."""
 
@@ -67,7 +73,9 @@ def _least_effort(
     # The first call may load and compile.
     fit(ladder[0], 0)
     allowed = range(len(ladder))
-    rung = least(lambda rung: attempt(rung, 0)[0].seconds > seconds or reaches(rung), start, allowed)
+    rung = least(
+        lambda rung: attempt(rung, 0)[0].seconds > seconds or reaches(rung), start, allowed
+    )
     if rung is None or not reaches(rung):
         return None
     return ladder[rung], summarise(race, (attempt(rung, seed)[0] for seed in seeds))

@@ -26,7 +26,9 @@ def _solvers(problem: Problem) -> list[Solver]:
     is_dense, l1 = isinstance(problem.x, np.ndarray), problem.penalty.l1 > 0
     is_tall = problem.x.shape[0] > problem.x.shape[1]
     if problem.loss == "squared" and l1:
-        return [sklearn("descent"), sklearn("descent on the Gram matrix")][: 1 + (is_dense and is_tall)]
+        return [sklearn("descent"), sklearn("descent on the Gram matrix")][
+            : 1 + (is_dense and is_tall)
+        ]
     if problem.loss == "squared":
         direct = [replace(sklearn("cholesky"), ladder=(1,))] if is_dense else []
         return [*direct, sklearn("sparse_cg"), sklearn("lsqr")]
@@ -42,7 +44,7 @@ def _solvers(problem: Problem) -> list[Solver]:
 
 
 def _linear(rows: tuple[Matrix, Array], loss: str, l2: float = 0, l1: float = 0) -> Race:
-    """The penalties are on the summed loss. LIBLINEAR has no free intercept, so sparse rows none."""
+    """The penalties are on the summed loss. Sparse rows get no intercept, as in LIBLINEAR."""
     x, y = rows
     problem = Problem(x, y, loss, Penalty(l1 / len(y), l2 / len(y), isinstance(x, np.ndarray)))
     tight = sparse_rows.fit(Convex(problem, 1), passes=10_000, seed=0, tol=1e-6).predictions
@@ -79,7 +81,9 @@ CASES: dict[str, Callable[[Path, Path], Race]] = {
     "logistic-100x4": lambda *_: _linear(classes(dense(100, 4), 2), "logistic", l2=1),
     "logistic-10Mx4": lambda *_: _linear(classes(dense(10 * M, 4), 2), "logistic", l2=1),
     "logistic-100kx100-weak": lambda *_: _linear(classes(dense(10**5, 100), 2), "logistic", 0.01),
-    "logistic-20kx1000-strong": lambda *_: _linear(classes(dense(20_000, 1000), 2), "logistic", 1e3),
+    "logistic-20kx1000-strong": lambda *_: _linear(
+        classes(dense(20_000, 1000), 2), "logistic", 1e3
+    ),
     "logistic-cells": lambda *_: _linear(_table("cells"), "logistic", l2=1),
     "softmax-hpc-jobs": lambda *_: _linear(_table("hpc-jobs"), "softmax", l2=1),
     "softmax-50kx50x20": lambda *_: _linear(classes(dense(50_000, 50), 20), "softmax", l2=1),

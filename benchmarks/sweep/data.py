@@ -18,7 +18,9 @@ def dense(rows: int, columns: int) -> Array:
     """Half of each column's variance comes from a few shared causes, and their scales differ."""
     causes = max(1, columns // 10)
     x = _normal(rows, columns, seed=0)
-    x += _normal(rows, causes, seed=1) @ (_normal(causes, columns, seed=2) / np.float32(causes**0.5))
+    x += _normal(rows, causes, seed=1) @ (
+        _normal(causes, columns, seed=2) / np.float32(causes**0.5)
+    )
     x *= np.exp(_normal(columns, seed=3) / 2)
     return x
 
@@ -89,4 +91,6 @@ def write_ratings(folder: Path, rows: int, users: int, items: int) -> None:
     ratings = 3 + (scores + _normal(len(scores), seed=12)) * 0.6
     table = np.c_[features - [0, users], ratings]
     for name, part in (("train", table[:rows]), ("test", table[rows:])):
-        np.savetxt(folder / f"{name}.csv", part, "%d,%d,%.1f", header="user,item,rating", comments="")
+        np.savetxt(
+            folder / f"{name}.csv", part, "%d,%d,%.1f", header="user,item,rating", comments=""
+        )

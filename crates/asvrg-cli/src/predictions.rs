@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use anyhow::{Error, Result};
-use asvrg::Loss;
+use asvrg::Prediction;
 use asvrg_io::{Features, ModelFile, Target, Task};
 
 /// For each row: a probability for every class, or a probability, value or rate for every target.
@@ -72,7 +72,7 @@ impl Predictions {
 
 /// Whether the model's classes or labels come with scores, and not with probabilities.
 pub fn gives_scores(file: &ModelFile) -> bool {
-    file.model.loss() == Loss::SquaredHinge
+    file.model.loss().prediction() == Prediction::Margin
 }
 
 /// The class with the highest probability or score; the first, in a tie.

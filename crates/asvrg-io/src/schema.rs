@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use asvrg::Loss;
+use asvrg::{Loss, Prediction};
 use serde::{Deserialize, Serialize};
 
 use crate::limits::MOST_FEATURES;
@@ -261,13 +261,13 @@ impl Target {
     /// Whether a model with this loss and number of outputs predicts this target.
     pub(crate) fn suits(&self, loss: Loss, outputs: usize) -> bool {
         let has_classes = self.names.len() == 1 && self.classes.len() >= 2;
-        let loss_suits = match (self.task, loss) {
-            (Task::Classification, Loss::Logistic) => has_classes && outputs == 1,
-            (Task::Classification, Loss::Softmax) => has_classes && outputs > 1,
-            (Task::Classification, Loss::SquaredHinge) => has_classes,
-            (Task::Multilabel, Loss::Logistic | Loss::SquaredHinge)
-            | (Task::Regression, Loss::Squared | Loss::Huber)
-            | (Task::Poisson, Loss::Poisson) => self.classes.is_empty(),
+        let loss_suits = match (self.task, loss.prediction()) {
+            (Task::Classification, Prediction::Probability) => has_classes && outputs == 1,
+            (Task::Classification, Prediction::Distribution) => has_classes && outputs > 1,
+            (Task::Classification, Prediction::Margin) => has_classes,
+            (Task::Multilabel, Prediction::Probability | Prediction::Margin)
+            | (Task::Regression, Prediction::Value)
+            | (Task::Poisson, Prediction::Rate) => self.classes.is_empty(),
             _ => false,
         };
         loss_suits && outputs == self.outputs()

@@ -50,7 +50,7 @@ pub use fm::{Fm, FmConfig, FmParts};
 pub use held_out::HeldOut;
 pub use incremental::{History, Moments};
 pub use linear::{Linear, LinearConfig, LinearParts};
-pub use loss::Loss;
+pub use loss::{Loss, Prediction};
 pub use mlp::{Activation, Layer, Mlp, MlpConfig, MlpParts};
 pub use objective::{Batch, FiniteSum, Snapshot};
 pub use parallel::available_threads;

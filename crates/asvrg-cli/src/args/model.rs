@@ -1,7 +1,7 @@
 //! The arguments that shape the model. The library holds the defaults and checks the values.
 
 use anyhow::{Result, ensure};
-use asvrg::{Activation, ClassWeights, FmConfig, LinearConfig, Loss, MlpConfig};
+use asvrg::{Activation, ClassWeights, FmConfig, LinearConfig, Loss, MlpConfig, Prediction};
 use asvrg_io::{Input, ModelKind, Task, TrainingChoices};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
@@ -108,10 +108,10 @@ impl ModelArgs {
         TrainingChoices {
             model: self.given_kind(),
             no_intercept: self.no_intercept,
-            task: match self.loss {
-                Some(Loss::Squared | Loss::Huber) => Some(Task::Regression),
-                Some(Loss::Poisson) => Some(Task::Poisson),
-                Some(Loss::Softmax) => Some(Task::Classification),
+            task: match self.loss.map(Loss::prediction) {
+                Some(Prediction::Value) => Some(Task::Regression),
+                Some(Prediction::Rate) => Some(Task::Poisson),
+                Some(Prediction::Distribution) => Some(Task::Classification),
                 _ => None,
             },
             user: self.user.as_deref(),
@@ -156,7 +156,7 @@ impl ModelArgs {
             );
         }
         ensure!(
-            self.huber_delta.is_none() || self.loss == Some(Loss::Huber),
+            self.huber_delta.is_none() || self.loss.is_some_and(Loss::has_width),
             "--huber-delta needs --loss huber"
         );
         let config = self.unchecked(kind);

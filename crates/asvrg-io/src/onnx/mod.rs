@@ -6,7 +6,7 @@ mod proto;
 
 use std::path::{Path, PathBuf};
 
-use asvrg::{Activation, Loss};
+use asvrg::{Activation, Prediction};
 use prost::Message;
 
 use crate::error::{Error, Result, listed};
@@ -54,8 +54,8 @@ impl Onnx {
         } else {
             &target.names
         };
-        let meaning = match (file.model.loss(), target.task) {
-            (Loss::SquaredHinge, _) => "scores",
+        let meaning = match (file.model.loss().prediction(), target.task) {
+            (Prediction::Margin, _) => "scores",
             (_, Task::Classification | Task::Multilabel) => "probabilities",
             _ => "predictions",
         };
@@ -204,12 +204,11 @@ impl Network {
 
 /// From scores to what `predict --proba` writes. Also returns the number of columns.
 fn link(file: &ModelFile, scores: &str, builder: &mut Builder) -> (String, usize) {
-    let loss = file.model.loss();
-    let operator = match loss {
-        Loss::Logistic => "Sigmoid",
-        Loss::Softmax => "Softmax",
-        Loss::Poisson => "Exp",
-        Loss::Squared | Loss::Huber | Loss::SquaredHinge => "Identity",
+    let operator = match file.model.loss().prediction() {
+        Prediction::Probability => "Sigmoid",
+        Prediction::Distribution => "Softmax",
+        Prediction::Rate => "Exp",
+        Prediction::Value | Prediction::Margin => "Identity",
     };
     // With two classes the model gives only the score of the second.
     if file.schema.target.classes.len() == 2 {

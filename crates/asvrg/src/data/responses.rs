@@ -2,7 +2,7 @@
 
 use super::{Targets, Terms};
 use crate::kernel::prefetch_at;
-use crate::loss::{Loss, Target};
+use crate::loss::{Prediction, Target};
 use crate::real::Real;
 
 /// The user's score is `offset + stretch·z` for an inner score z, and the user's loss is
@@ -63,12 +63,12 @@ impl TargetScaling {
         // Half a row's worth, so that what never occurs still has a finite score.
         let log = |share: f64| share.max(0.5 / n).ln();
         let identity = Self::identity(outputs);
-        match targets.loss() {
-            Loss::Logistic | Loss::SquaredHinge => Self {
+        match targets.loss().prediction() {
+            Prediction::Probability | Prediction::Margin => Self {
                 baseline: means.iter().map(|&p| log(p) - log(1.0 - p)).collect(),
                 ..identity
             },
-            Loss::Softmax => {
+            Prediction::Distribution => {
                 let baseline = means
                     .iter()
                     .map(|&p| log(p) + (outputs as f64).ln())
@@ -78,7 +78,7 @@ impl TargetScaling {
                     ..identity
                 }
             }
-            Loss::Squared | Loss::Huber => {
+            Prediction::Value => {
                 let variances = means_of(&|k, y| (y - means[k]).powi(2));
                 let variance = overall(&variances);
                 let spread = variances.iter().map(|v| (v / variance).sqrt()).collect();
@@ -90,7 +90,7 @@ impl TargetScaling {
                     ..identity
                 }
             }
-            Loss::Poisson => {
+            Prediction::Rate => {
                 let mean = overall(&means);
                 let baseline = means.iter().map(|&m| log(m / mean)).collect();
                 Self {

@@ -12,7 +12,7 @@ use crate::random::Stream;
 use crate::real::{Aligned, Real, zeros};
 use crate::solver::sparse::{DualEngine, Head, MOST_WEIGHTS, Penalty, PrimalEngine, SparseSum};
 use crate::solver::{Workload, run};
-use crate::{Error, Loss, Monitor, Options, Report, Result, Rows};
+use crate::{Error, Loss, Monitor, Options, Prediction, Report, Result, Rows};
 
 /// Entries times outputs up to which a fit is too short to gain from single precision.
 const FEW_ENTRIES: usize = 1_000_000;
@@ -207,22 +207,16 @@ impl LinearConfig {
     }
 
     pub(super) fn loss_for(&self, targets: &Targets) -> Result<Loss> {
-        let (natural, other) = match targets.loss() {
-            Loss::Squared => (Loss::Squared, Loss::Huber),
-            Loss::Poisson => (Loss::Poisson, Loss::Poisson),
-            natural => (natural, Loss::SquaredHinge),
-        };
-        match self.loss.unwrap_or(natural) {
+        use Prediction::{Distribution, Margin, Probability};
+        let (natural, loss) = (targets.loss(), self.loss.unwrap_or(targets.loss()));
+        let suits = match (natural.prediction(), loss.prediction()) {
             // Each is the other's name for another number of classes.
-            Loss::Logistic | Loss::Softmax if other == Loss::SquaredHinge => Ok(natural),
-            loss => require(
-                loss == natural || loss == other,
-                "loss",
-                &format!("one that suits the target, such as {natural}"),
-                loss,
-            )
-            .map(|()| loss),
-        }
+            (Probability, Distribution) | (Distribution, Probability) => return Ok(natural),
+            (Probability | Distribution, Margin) => true,
+            (wanted, given) => wanted == given,
+        };
+        let expected = format!("one that suits the target, such as {natural}");
+        require(suits, "loss", &expected, loss).map(|()| loss)
     }
 
     pub(super) fn target_scaling(
@@ -232,11 +226,11 @@ impl LinearConfig {
         terms: &Terms,
         standardise: bool,
     ) -> TargetScaling {
-        let scaling = match standardise && loss != Loss::SquaredHinge {
+        let scaling = match standardise && loss.prediction() != Prediction::Margin {
             true => TargetScaling::estimate(targets, terms),
             false => TargetScaling::identity(targets.outputs()),
         };
-        if loss != Loss::Huber {
+        if !loss.has_width() {
             return scaling;
         }
         let delta = self

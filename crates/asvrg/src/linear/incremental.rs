@@ -5,7 +5,7 @@ use super::{Linear, LinearConfig};
 use crate::error::require;
 use crate::incremental::{Centring, History, Lesson, Pupil, Rates};
 use crate::solver::sparse::Head;
-use crate::{Dataset, Loss, Monitor, Options, Report, Result};
+use crate::{Dataset, Monitor, Options, Report, Result};
 
 impl LinearConfig {
     /// Trains `start`, or a new model, for one pass over one `batch` of a stream, on one thread.
@@ -22,7 +22,7 @@ impl LinearConfig {
         monitor: &mut Monitor,
     ) -> Result<(Linear, Report)> {
         let loss = self.checked_loss(start, batch)?;
-        require(loss != Loss::Huber, "loss", "another for a batch", loss)?;
+        require(!loss.has_width(), "loss", "another for a batch", loss)?;
         let is_free = self.intercept && self.penalised_intercept.is_none();
         let pupil = Pupil {
             groups: batch.rows.columns() + 1,

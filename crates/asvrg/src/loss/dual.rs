@@ -66,7 +66,7 @@ impl Loss {
             let mean = y + alpha + half * r;
             let (curvature, new) = match self {
                 Self::Logistic => (mean * (one - mean), r),
-                Self::Softmax | Self::Poisson => (mean, r),
+                Self::Softmax => (mean, r),
                 Self::Squared => (one, r / (one + reach)),
                 Self::Huber => {
                     let slope = (z - y + reach * alpha) / (one + reach);
@@ -83,6 +83,11 @@ impl Loss {
                         -sign * shortfall - alpha,
                     )
                 }
+                // With no closed form, a Newton step from the curvature halfway.
+                _ => {
+                    let halfway = |_| (alpha + half * r).wide();
+                    (T::of(self.second_derivative(target, (k, k), halfway)), r)
+                }
             };
             (residual, bend, drift) =
                 (residual + r * r, bend + curvature * r * r, drift + mean * r);
@@ -98,7 +103,7 @@ impl Loss {
         } else {
             zero
         };
-        if matches!(self, Self::Logistic | Self::Softmax | Self::Poisson) {
+        if !matches!(self, Self::Squared | Self::Huber | Self::SquaredHinge) {
             let mut share = (one + reach * curvature).recip();
             // The curvature halfway overstates that of a short step from a confident score.
             if share < T::of(0.1) {

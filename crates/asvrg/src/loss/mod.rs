@@ -25,6 +25,21 @@ named_enum! {
     }
 }
 
+/// What a model's predictions are. Outside this module, that is all that sets losses apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prediction {
+    /// The probability of a label, or of the second of two classes.
+    Probability,
+    /// The probabilities of several classes.
+    Distribution,
+    /// A score that is positive for a label or class, and is not a probability.
+    Margin,
+    /// A real number.
+    Value,
+    /// A count or rate.
+    Rate,
+}
+
 /// One row's target.
 #[derive(Clone, Copy)]
 pub(crate) enum Target<'a, T> {
@@ -44,6 +59,22 @@ impl<T: Real> Target<'_, T> {
 }
 
 impl Loss {
+    /// What a model that was trained with it predicts.
+    pub fn prediction(self) -> Prediction {
+        match self {
+            Self::Logistic => Prediction::Probability,
+            Self::Softmax => Prediction::Distribution,
+            Self::SquaredHinge => Prediction::Margin,
+            Self::Squared | Self::Huber => Prediction::Value,
+            Self::Poisson => Prediction::Rate,
+        }
+    }
+
+    /// Whether it has a width δ, and is written here in units of that.
+    pub fn has_width(self) -> bool {
+        self.prediction() == Prediction::Value && self != Self::Squared
+    }
+
     /// The second derivative by a score, roughly, and a bound on it if there is one.
     pub(crate) fn curvature(self) -> (f64, Option<f64>) {
         match self {
@@ -138,11 +169,11 @@ impl Loss {
 
     /// Turns one row's scores into predictions.
     pub(crate) fn predict(self, scores: &mut [f64]) {
-        match self {
-            Self::Logistic => scores.iter_mut().for_each(|z| *z = logistic(*z)),
-            Self::Softmax => _ = softmax(scores, 1.0),
-            Self::Squared | Self::SquaredHinge | Self::Huber => {}
-            Self::Poisson => scores.iter_mut().for_each(|z| *z = z.exp()),
+        match self.prediction() {
+            Prediction::Probability => scores.iter_mut().for_each(|z| *z = logistic(*z)),
+            Prediction::Distribution => _ = softmax(scores, 1.0),
+            Prediction::Margin | Prediction::Value => {}
+            Prediction::Rate => scores.iter_mut().for_each(|z| *z = z.exp()),
         }
     }
 }
