@@ -130,3 +130,15 @@ def test_a_refused_fit_leaves_the_model_as_it_was(iris):
     with pytest.raises(ValueError, match="classes"):
         model.partial_fit(X, y + 1)
     assert_array_equal(model.predict(X), before)
+
+
+@pytest.mark.parametrize("estimator", CLASSIFIERS, ids=repr)
+def test_a_pickle_may_arrive_in_unaligned_buffers(estimator, iris):
+    model, buffers = clone(estimator).set_params(random_state=0), []
+    model.partial_fit(*iris, classes=range(3))
+    pickled = pickle.dumps(model, protocol=5, buffer_callback=buffers.append)
+    shifted = [memoryview(b"\0" + bytes(buffer.raw()))[1:] for buffer in buffers]
+    arrived = pickle.loads(pickled, buffers=shifted)
+    assert_array_equal(
+        arrived.partial_fit(*iris).predict(iris[0]), model.partial_fit(*iris).predict(iris[0])
+    )

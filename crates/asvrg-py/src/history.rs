@@ -2,12 +2,10 @@
 
 use asvrg::{History, Moments};
 use numpy::prelude::*;
-use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::data::entries;
-use crate::model::shaped;
+use crate::model::{copied, shaped, vector};
 
 /// From what `write` gave, or from the number of rows of an earlier fit.
 pub fn read(history: &Bound<'_, PyAny>) -> PyResult<History> {
@@ -16,8 +14,8 @@ pub fn read(history: &Bound<'_, PyAny>) -> PyResult<History> {
     }
     let number = |name| history.get_item(name)?.extract::<f64>();
     let moments = |name| -> PyResult<Vec<Moments>> {
-        let table: PyReadonlyArray2<f64> = history.get_item(name)?.extract()?;
-        let rows = entries(&table)?.as_chunks().0.iter();
+        let (table, _) = copied::<f64, 2>(history.get_item(name)?)?;
+        let rows = table.as_chunks().0.iter();
         let of_row = |&[count, mean, scatter, reach]: &[f64; 4]| Moments {
             count,
             mean,
@@ -26,14 +24,13 @@ pub fn read(history: &Bound<'_, PyAny>) -> PyResult<History> {
         };
         Ok(rows.map(of_row).collect())
     };
-    let gradients: PyReadonlyArray1<f64> = history.get_item("gradients")?.extract()?;
     Ok(History {
         earlier_rows: number("earlier_rows")?,
         rows: number("rows")?,
         weight: number("weight")?,
         columns: moments("columns")?,
         targets: moments("targets")?,
-        gradients: entries(&gradients)?.to_vec(),
+        gradients: vector(history.get_item("gradients")?)?,
     })
 }
 

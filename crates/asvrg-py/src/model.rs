@@ -26,7 +26,7 @@ pub fn shaped<T: Element, S: IntoDimension>(
 }
 
 /// The entries and the shape of an array with `N` dimensions.
-fn copied<T: Element + Copy, const N: usize>(
+pub fn copied<T: Element + Copy, const N: usize>(
     array: Bound<'_, PyAny>,
 ) -> PyResult<(Vec<T>, [usize; N])> {
     converted::<T, T, N>(array)
@@ -35,6 +35,11 @@ fn copied<T: Element + Copy, const N: usize>(
 fn converted<T: Element + Copy, U: From<T>, const N: usize>(
     array: Bound<'_, PyAny>,
 ) -> PyResult<(Vec<U>, [usize; N])> {
+    // A pickle's out-of-band buffers may begin at any address.
+    let array = match array.getattr("flags")?.getattr("aligned")?.is_truthy()? {
+        true => array,
+        false => array.call_method0("copy")?,
+    };
     let array = array.cast_into::<PyArrayDyn<T>>()?.try_readonly()?;
     let shape = array.shape().try_into().map_err(|_| {
         PyValueError::new_err(format!("expected {N} dimensions, found {}", array.ndim()))
@@ -45,7 +50,7 @@ fn converted<T: Element + Copy, U: From<T>, const N: usize>(
     ))
 }
 
-fn vector<T: Element + Copy>(array: Bound<'_, PyAny>) -> PyResult<Vec<T>> {
+pub fn vector<T: Element + Copy>(array: Bound<'_, PyAny>) -> PyResult<Vec<T>> {
     Ok(copied::<T, 1>(array)?.0)
 }
 
