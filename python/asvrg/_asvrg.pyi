@@ -1,6 +1,6 @@
 from collections.abc import Callable
 from os import PathLike
-from typing import Any, Self, TypeAlias, final
+from typing import Any, Protocol, Self, TypeAlias, final, type_check_only
 
 from numpy.typing import NDArray
 
@@ -10,12 +10,15 @@ __all__ = [
     "Assumptions",
     "Guarantee",
     "Model",
+    "Shard",
     "available_threads",
     "encode_table",
     "fit",
     "fit_batch",
+    "fit_shards",
     "load_libsvm",
     "load_model",
+    "merge_replies",
     "minimize",
     "run_command",
     "save_model",
@@ -41,6 +44,18 @@ class Model:
     def loss(self) -> str: ...
     def outputs(self) -> int: ...
     def predict(self, rows: _Rows, threads: int | None) -> _Array: ...
+
+@final
+class Shard:
+    def __new__(cls, blocks: list[_Data], index: int, threads: int) -> Self: ...
+    def answer(self, brief: bytes, request: bytes) -> bytes: ...
+    def parts(self) -> tuple[_Data, int, int]: ...
+
+@type_check_only
+class _Transport(Protocol):
+    def brief(self, brief: bytes, /) -> None: ...
+    def ask(self, request: bytes, /) -> None: ...
+    def reply(self, seconds: float, /) -> bytes | None: ...
 
 @final
 class Assumptions:
@@ -84,6 +99,10 @@ def fit_batch(
     start: Model | None,
     observer: _Observer,
 ) -> tuple[tuple[Model, _Dict, BaseException | None], _Dict]: ...
+def fit_shards(
+    config: _Dict, options: _Dict, transport: _Transport, observer: _Observer
+) -> tuple[Model, _Dict, BaseException | None]: ...
+def merge_replies(replies: list[bytes]) -> bytes: ...
 def minimize(
     gradient: tuple[int, int] | Callable[[_Array, _Array], tuple[float, _Array]],
     start: _Array,

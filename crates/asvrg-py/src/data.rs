@@ -103,7 +103,7 @@ pub struct DataArrays<'py>(
     Option<PyReadonlyArray1<'py, f64>>,
 );
 
-pub struct DataSlices<'a>(RowSlices<'a>, Targets<'a>, Option<&'a [f64]>);
+pub struct DataSlices<'a>(pub RowSlices<'a>, pub Targets<'a>, pub Option<&'a [f64]>);
 
 impl DataArrays<'_> {
     pub fn lend(&self) -> PyResult<DataSlices<'_>> {

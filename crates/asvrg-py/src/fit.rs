@@ -19,7 +19,7 @@ const FEW_PRODUCTS: usize = 100_000;
 /// A model and its objective, in the library's terms.
 #[derive(Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
-enum Config {
+pub enum Config {
     Mlp {
         hidden: Vec<usize>,
         activation: Activation,
@@ -50,6 +50,13 @@ enum Course<'a> {
     Batch(&'a mut History),
 }
 
+/// The same in the library's types.
+pub enum Settled {
+    Mlp(MlpConfig),
+    Linear(LinearConfig),
+    Fm(FmConfig),
+}
+
 impl Config {
     fn fit(
         self,
@@ -75,6 +82,14 @@ impl Config {
                 Ok(($kind(model), report))
             }};
         }
+        match self.settle() {
+            Settled::Mlp(config) => fit_as!(Mlp, config),
+            Settled::Linear(config) => fit_as!(Linear, config),
+            Settled::Fm(config) => fit_as!(Fm, config),
+        }
+    }
+
+    pub fn settle(self) -> Settled {
         match self {
             Self::Mlp {
                 hidden,
@@ -82,17 +97,14 @@ impl Config {
                 l2,
                 dropout,
                 holdout,
-            } => fit_as!(
-                Mlp,
-                MlpConfig {
-                    hidden,
-                    activation,
-                    l2: Some(l2),
-                    dropout,
-                    holdout: Some(holdout),
-                    ..MlpConfig::default()
-                }
-            ),
+            } => Settled::Mlp(MlpConfig {
+                hidden,
+                activation,
+                l2: Some(l2),
+                dropout,
+                holdout: Some(holdout),
+                ..MlpConfig::default()
+            }),
             Self::Linear {
                 loss,
                 l2,
@@ -100,27 +112,21 @@ impl Config {
                 non_negative,
                 intercept,
                 penalised_intercept,
-            } => fit_as!(
-                Linear,
-                LinearConfig {
-                    loss: Some(loss),
-                    l2: Some(l2),
-                    l1,
-                    non_negative,
-                    intercept,
-                    penalised_intercept,
-                    ..LinearConfig::default()
-                }
-            ),
-            Self::Fm { rank, l2, holdout } => fit_as!(
-                Fm,
-                FmConfig {
-                    rank,
-                    l2,
-                    holdout,
-                    ..FmConfig::default()
-                }
-            ),
+            } => Settled::Linear(LinearConfig {
+                loss: Some(loss),
+                l2: Some(l2),
+                l1,
+                non_negative,
+                intercept,
+                penalised_intercept,
+                ..LinearConfig::default()
+            }),
+            Self::Fm { rank, l2, holdout } => Settled::Fm(FmConfig {
+                rank,
+                l2,
+                holdout,
+                ..FmConfig::default()
+            }),
         }
     }
 }

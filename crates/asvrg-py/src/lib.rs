@@ -4,6 +4,7 @@
 //! scikit-learn's conventions are the business of `python/asvrg`, where `_asvrg.pyi` describes this
 //! interface.
 
+mod cluster;
 mod data;
 mod error;
 mod files;
@@ -25,6 +26,7 @@ mod _asvrg {
 
     #[pymodule_export]
     use crate::{
+        cluster::{Shard, fit_shards, merge_replies},
         files::{encode_table, load_libsvm, load_model, save_model},
         fit::{fit, fit_batch},
         minimize::minimize,

@@ -22,6 +22,7 @@
 //! ```
 
 mod check;
+pub mod cluster;
 mod data;
 mod error;
 mod fm;

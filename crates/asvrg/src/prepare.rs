@@ -89,11 +89,20 @@ fn check_validation(data: &Dataset, train: &Dataset, team: &Team) -> Result<()> 
 /// The share of rows to hold out. Unless one is `given`, `auto` takes a tenth, up to 5,000 rows
 /// (of sparse ones, which each say less, 50,000), when it is left to decide how long to train.
 pub(crate) fn holdout_share(given: Option<f64>, train: &Dataset, options: &Options) -> f64 {
-    let rows = train.rows.rows() as f64;
+    holdout_share_of(given, (train.rows.rows(), &train.rows), options)
+}
+
+/// The same for so many `rows` that are `like` these.
+pub(crate) fn holdout_share_of(
+    given: Option<f64>,
+    (rows, like): (usize, &Rows),
+    options: &Options,
+) -> f64 {
+    let rows = rows as f64;
     let open_ended = options.passes.is_none() && options.tol.is_none();
     // A handful of validation rows says less than training on them would.
     let worthwhile = options.method() == Solver::Auto && open_ended && rows >= 200.0;
-    let most = if matches!(train.rows, Rows::Dense(_)) {
+    let most = if matches!(like, Rows::Dense(_)) {
         5e3
     } else {
         5e4

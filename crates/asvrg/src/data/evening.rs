@@ -4,11 +4,13 @@
 //! columns' sizes for all the others. Rows far longer than the median therefore count for less.
 
 use super::{Design, RowBuffer, Terms, Usage};
+use crate::Result;
 use crate::random::Key;
 
 /// How many times the median row's squared length the mean one must be, and any one then may be.
 const UNEVEN: f64 = 4.0;
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Evening {
     /// For each column, 1 over its size.
     gains: Vec<f32>,
@@ -16,8 +18,22 @@ pub(crate) struct Evening {
 }
 
 impl Evening {
+    /// One for `all_terms` with this `usage`, if they need it. `terms` may be a sample of them.
+    /// `remeasure` finds the usage under an evening.
+    pub fn find(
+        (design, terms): (&Design, &Terms),
+        (all_terms, usage): (usize, &[Usage]),
+        key: Key,
+        remeasure: impl FnOnce(&Self) -> Result<Vec<Usage>>,
+    ) -> Result<Option<Self>> {
+        let first = Self::new(design, terms, usage, key);
+        // The long rows inflate the sizes that they are first judged by.
+        let again = || Ok(Self::new(design, terms, &remeasure(&first)?, key));
+        first.is_needed(all_terms, usage).then(again).transpose()
+    }
+
     /// One that makes rows as even as `usage`, the measure of their columns, can tell.
-    pub(super) fn new(design: &Design, terms: &Terms, usage: &[Usage], key: Key) -> Self {
+    fn new(design: &Design, terms: &Terms, usage: &[Usage], key: Key) -> Self {
         let mut evening = Self {
             gains: usage.iter().map(|usage| usage.size().recip()).collect(),
             longest: 0.0,
@@ -35,9 +51,9 @@ impl Evening {
     }
 
     /// In units of the columns' sizes, the mean squared length is the mean number of entries.
-    pub(super) fn is_needed(&self, terms: &Terms, usage: &[Usage]) -> bool {
+    fn is_needed(&self, terms: usize, usage: &[Usage]) -> bool {
         let entries: f64 = usage.iter().map(|usage| f64::from(usage.count)).sum();
-        entries / terms.len() as f64 > self.longest
+        entries / terms as f64 > self.longest
     }
 
     fn squared_length(&self, design: &Design, row: usize, buffer: &mut RowBuffer) -> f64 {
@@ -48,6 +64,13 @@ impl Evening {
     }
 
     pub(super) fn apply(&self, design: &Design, terms: &Terms) -> Terms {
+        let discounted = self.discount(design, terms);
+        let growth = terms.len() as f64 / discounted.weight();
+        discounted.scaled(growth)
+    }
+
+    /// The same without bringing the mean weight back to 1.
+    pub fn discount(&self, design: &Design, terms: &Terms) -> Terms {
         let mut buffer = RowBuffer::default();
         terms.reweighted(|row| {
             (self.longest / self.squared_length(design, row, &mut buffer)).clamp(1e-30, 1.0)

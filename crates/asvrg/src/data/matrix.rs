@@ -50,7 +50,7 @@ macro_rules! with_slice {
 pub struct Matrix<'a> {
     pub(super) elements: Elements<'a>,
     columns: usize,
-    pub(super) scale: f64,
+    pub(crate) scale: f64,
 }
 
 impl<'a> Matrix<'a> {

@@ -5,7 +5,7 @@ use super::{Bound, Row, RowBuffer, Scaling};
 /// Stands for the fit's column where it has none.
 pub(super) const DROPPED: u32 = u32::MAX;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Recoding {
     /// The user's column behind each of the fit's, rising. `None` keeps them all.
     pub kept: Option<Vec<u32>>,

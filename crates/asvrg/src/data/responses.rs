@@ -7,7 +7,7 @@ use crate::real::Real;
 
 /// The user's score is `offset + stretch·z` for an inner score z, and the user's loss is
 /// `loss_scale` times the inner one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct TargetScaling {
     pub offset: Vec<f64>,
     pub stretch: f64,

@@ -12,7 +12,7 @@ const SAMPLE: usize = 1024;
 /// No standardised value lies further than this from the others, however rare it is.
 const WIDEST_RANGE: f64 = 32.0;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Scaling {
     pub offset: Vec<f64>,
     /// 0 for a constant column, whose work the bias does.

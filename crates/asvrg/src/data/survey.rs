@@ -11,7 +11,7 @@ use crate::{Error, Result};
 const SHORT_SUM: usize = 1 << 21;
 
 /// How the terms use one column.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Usage {
     /// The terms in which it is not zero.
     pub count: u32,
@@ -124,11 +124,10 @@ impl<'a> Survey<'a> {
         if let Rows::Dense(_) = data.rows {
             return Ok(());
         }
-        let first = Evening::new(&self.design, terms, &self.usage, key);
-        if first.is_needed(terms, &self.usage) {
-            // The long rows had inflated the sizes that they were first judged by.
-            let usage = measure(&self.design, &first.apply(&self.design, terms), team)?;
-            self.evening = Some(Evening::new(&self.design, terms, &usage, key));
+        let design = &self.design;
+        let remeasure = |first: &Evening| measure(design, &first.apply(design, terms), team);
+        self.evening = Evening::find((design, terms), (terms.len(), &self.usage), key, remeasure)?;
+        if self.evening.is_some() {
             *terms = self.evened(&self.design, terms);
             self.usage = measure(&self.design, terms, team)?;
         }

@@ -8,7 +8,7 @@ use crate::random::Key;
 use crate::{Error, Result};
 
 /// How much each class counts, on top of any row weights.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum ClassWeights {
     /// Every row counts alike.
     #[default]
@@ -73,11 +73,7 @@ impl Terms {
     pub fn all(data: &Dataset, class_weights: Option<&[f64]>) -> Result<Self> {
         let len = data.rows.rows();
         match (data.weights, class_weights) {
-            (None, None) => Ok(Self {
-                len,
-                rows: Vec::new(),
-                weights: Vec::new(),
-            }),
+            (None, None) => Ok(Self::uniform(len)),
             _ => Self::of_rows(0..len, data, class_weights),
         }
     }
@@ -86,6 +82,15 @@ impl Terms {
     pub fn total_weight(data: &Dataset, class_weights: Option<&[f64]>) -> f64 {
         let rows = 0..data.rows.rows();
         rows.map(|row| weight(data, class_weights, row)).sum()
+    }
+
+    /// The first `len` rows, each with a weight of 1.
+    pub fn uniform(len: usize) -> Self {
+        Self {
+            len,
+            rows: Vec::new(),
+            weights: Vec::new(),
+        }
     }
 
     /// The rows to train on, and about `fraction` of each class held out, if that is any.
@@ -98,26 +103,36 @@ impl Terms {
         if fraction == 0.0 {
             return Ok((Self::all(data, class_weights)?, None));
         }
-        let n = data.rows.rows();
-        let mut is_held = vec![false; n];
-        let mut owed = vec![0.0; data.targets.outputs() + 1];
-        for row in (0..n).map(|i| key.shuffled(i, n)) {
-            if weight(data, class_weights, row) > 0.0 {
-                // Counting up to a whole row leaves the first rows of a rare class for training.
-                let owed = &mut owed[class(data, row).unwrap_or(0)];
-                *owed += fraction;
-                if *owed >= 1.0 {
-                    *owed -= 1.0;
-                    is_held[row] = true;
-                }
-            }
-        }
+        let (n, is_held) = (
+            data.rows.rows(),
+            hold_out(data, class_weights, fraction, key),
+        );
         let part = |held: bool| {
             let rows = (0..n).filter(|&row| is_held[row] == held);
             Self::of_rows(rows, data, class_weights)
         };
         let held = is_held.contains(&true).then(|| part(true)).transpose()?;
         Ok((part(false)?, held))
+    }
+
+    /// As [`split`](Self::split), for a part of some larger data whose rows have the given `mean`
+    /// weight. Either result may be empty, and its weights need not average 1.
+    pub fn split_part(
+        data: &Dataset,
+        (class_weights, mean): (Option<&[f64]>, f64),
+        fraction: f64,
+        key: Key,
+    ) -> (Self, Self) {
+        let n = data.rows.rows();
+        if fraction == 0.0 && is_unweighted(data, class_weights, mean) {
+            return (Self::uniform(n), Self::uniform(0));
+        }
+        let is_held = hold_out(data, class_weights, fraction, key);
+        let part = |held: bool| {
+            let rows = (0..n).filter(|&row| is_held[row] == held);
+            Self::relative_to(mean, rows, data, class_weights)
+        };
+        (part(false), part(true))
     }
 
     /// A heavy row becomes several terms and a weightless one none, so that uniform sampling
@@ -128,31 +143,54 @@ impl Terms {
         data: &Dataset,
         class_weights: Option<&[f64]>,
     ) -> Result<Self> {
-        let weighted = rows.map(|row| (row as u32, weight(data, class_weights, row)));
-        let weighted = weighted.filter(|&(_, weight)| weight > 0.0);
-        let (count, sum) = (weighted.clone()).fold((0, 0.0), |(n, sum), row| (n + 1, sum + row.1));
+        let weights = rows.clone().map(|row| weight(data, class_weights, row));
+        let (count, sum) = (weights.filter(|&weight| weight > 0.0))
+            .fold((0, 0.0), |(n, sum), weight| (n + 1, sum + weight));
         if count == 0 {
             return Err(Error::Data("all weights are zero".into()));
         }
-        let (mean, unweighted) = (
-            sum / count as f64,
-            data.weights.is_none() && class_weights.is_none(),
-        );
-        let (mut rows, mut weights) = (Vec::with_capacity(count), Vec::new());
-        for (row, weight) in weighted {
+        let terms = Self::relative_to(sum / count as f64, rows, data, class_weights);
+        let growth = terms.len as f64 / count as f64;
+        Ok(terms.scaled(growth))
+    }
+
+    fn relative_to(
+        mean: f64,
+        taken: impl Iterator<Item = usize>,
+        data: &Dataset,
+        class_weights: Option<&[f64]>,
+    ) -> Self {
+        let weighted = taken.map(|row| (row as u32, weight(data, class_weights, row)));
+        let mut rows = Vec::with_capacity(weighted.size_hint().1.unwrap_or(0));
+        let mut weights = Vec::new();
+        for (row, weight) in weighted.filter(|&(_, weight)| weight > 0.0) {
             let copies = (weight / mean).round().max(1.0);
             rows.extend(repeat_n(row, copies as usize));
-            if !unweighted {
+            if !is_unweighted(data, class_weights, mean) {
                 weights.extend(repeat_n(weight / mean / copies, copies as usize));
             }
         }
-        let growth = rows.len() as f64 / count as f64;
-        weights.iter_mut().for_each(|weight| *weight *= growth);
-        Ok(Self {
+        Self {
             len: rows.len(),
             rows,
             weights,
-        })
+        }
+    }
+
+    /// With every weight multiplied by `factor`.
+    pub fn scaled(mut self, factor: f64) -> Self {
+        if factor != 1.0 {
+            self.weights.resize(self.len, 1.0);
+            self.weights.iter_mut().for_each(|weight| *weight *= factor);
+        }
+        self
+    }
+
+    pub fn weight(&self) -> f64 {
+        match self.weights.is_empty() {
+            true => self.len as f64,
+            false => self.weights.iter().sum(),
+        }
     }
 
     /// Some of the terms, with the weights that they have here.
@@ -166,18 +204,13 @@ impl Terms {
         }
     }
 
-    /// The same terms, each with its weight times `factor(row)`.
+    /// The same terms, each with its weight times `factor(row)`, and so no longer 1 on average.
     pub fn reweighted(&self, mut factor: impl FnMut(usize) -> f64) -> Self {
-        let mut weights: Vec<f64> = self
-            .iter()
-            .map(|(row, weight)| weight * factor(row))
-            .collect();
-        let mean = weights.iter().sum::<f64>() / self.len as f64;
-        weights.iter_mut().for_each(|weight| *weight /= mean);
+        let weights = self.iter().map(|(row, weight)| weight * factor(row));
         Self {
             len: self.len,
             rows: self.rows.clone(),
-            weights,
+            weights: weights.collect(),
         }
     }
 
@@ -210,6 +243,29 @@ impl Terms {
     }
 }
 
+/// Whether each row is among the `fraction` of its class that is held out.
+fn hold_out(data: &Dataset, class_weights: Option<&[f64]>, fraction: f64, key: Key) -> Vec<bool> {
+    let n = data.rows.rows();
+    let mut is_held = vec![false; n];
+    let mut owed = vec![0.0; data.targets.outputs() + 1];
+    for row in (0..n).map(|i| key.shuffled(i, n)) {
+        if weight(data, class_weights, row) > 0.0 {
+            // Counting up to a whole row leaves the first rows of a rare class for training.
+            let owed = &mut owed[class(data, row).unwrap_or(0)];
+            *owed += fraction;
+            if *owed >= 1.0 {
+                *owed -= 1.0;
+                is_held[row] = true;
+            }
+        }
+    }
+    is_held
+}
+
+fn is_unweighted(data: &Dataset, class_weights: Option<&[f64]>, mean: f64) -> bool {
+    data.weights.is_none() && class_weights.is_none() && mean == 1.0
+}
+
 fn class(data: &Dataset, row: usize) -> Option<usize> {
     match data.targets {
         Targets::Classes { labels, .. } => Some(labels[row] as usize),
@@ -217,7 +273,7 @@ fn class(data: &Dataset, row: usize) -> Option<usize> {
     }
 }
 
-fn weight(data: &Dataset, class_weights: Option<&[f64]>, row: usize) -> f64 {
+pub(crate) fn weight(data: &Dataset, class_weights: Option<&[f64]>, row: usize) -> f64 {
     let of_class = class_weights
         .zip(class(data, row))
         .map_or(1.0, |(weights, class)| weights[class]);

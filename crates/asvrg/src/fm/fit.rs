@@ -16,7 +16,7 @@ use crate::{Error, HeldOut, Monitor, Options, Report, Result};
 /// Such a model overfits within a few passes. So where `auto` has validation rows, given or held
 /// out, it tries several penalties and lengths of training, and then trains on all rows with the
 /// best.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct FmConfig {
     /// The factors of each column.
     pub rank: usize,

@@ -7,8 +7,10 @@ mod incremental;
 mod model;
 mod plan;
 mod search;
+mod shards;
 mod trainer;
 
 pub use fit::FmConfig;
 pub(crate) use head::FactorHead;
 pub use model::{Fm, FmParts};
+pub(crate) use search::Recipe;

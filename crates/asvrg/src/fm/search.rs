@@ -8,8 +8,8 @@ const LEAST_GAIN: f64 = 3e-4;
 const MOST_MOVES: usize = 8;
 
 /// One way to train.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Recipe {
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Recipe {
     /// n·λ for the linear weights and for the factors of the standardised problem: the precision
     /// of a normal prior, which unlike λ need not change with the number of rows.
     pub linear_prior: f64,

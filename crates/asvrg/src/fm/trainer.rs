@@ -40,7 +40,7 @@ impl Trainer<'_> {
         }
     }
 
-    fn rank(&self, recipe: Recipe) -> usize {
+    pub fn rank(&self, recipe: Recipe) -> usize {
         if recipe.use_factors {
             self.config.rank
         } else {

@@ -22,7 +22,7 @@ const FEW_ENTRIES: usize = 1_000_000;
 ///
 /// `auto` stops when the least subgradient, with each entry in units of its column's curvature, is
 /// below `tol`·√objective and the objective has stopped moving.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct LinearConfig {
     /// By default the one that goes with the [`Targets`]. Classes may take the squared hinge, and
     /// values the Huber loss.
@@ -127,8 +127,7 @@ impl LinearConfig {
             &fit.team,
         )?;
         if auto {
-            // With one output, SIMD runs along the row, and so outweighs many skipped zeros.
-            let full = survey.density(&fit.terms) >= if outputs == 1 { 0.25 } else { 0.8 };
+            let full = wants_zeros(survey.density(&fit.terms), outputs);
             survey.design = survey.design.with_zeros(full);
         }
         let scaling = self.target_scaling(
@@ -206,6 +205,15 @@ impl LinearConfig {
         Ok(loss)
     }
 
+    pub(super) fn l2_for(&self, total_weight: f64) -> f64 {
+        let default = if self.l1 > 0.0 {
+            0.0
+        } else {
+            1.0 / total_weight
+        };
+        self.l2.unwrap_or(default)
+    }
+
     pub(super) fn loss_for(&self, targets: &Targets) -> Result<Loss> {
         use Prediction::{Distribution, Margin, Probability};
         let (natural, loss) = (targets.loss(), self.loss.unwrap_or(targets.loss()));
@@ -242,6 +250,12 @@ impl LinearConfig {
             ..scaling
         }
     }
+}
+
+/// Whether dense rows of this `density` are best read with their zeros. With one output, SIMD runs
+/// along the row, and so outweighs many skipped zeros.
+pub(super) fn wants_zeros(density: f64, outputs: usize) -> bool {
+    density >= if outputs == 1 { 0.25 } else { 0.8 }
 }
 
 /// The median absolute deviation, scaled to match a normal standard deviation, or failing that the
@@ -353,11 +367,7 @@ impl Problem<'_> {
         let total_weight = train
             .weights
             .map_or(train.rows.rows() as f64, |weights| weights.iter().sum());
-        let l2 = config.l2.unwrap_or(if config.l1 > 0.0 {
-            0.0
-        } else {
-            1.0 / total_weight
-        });
+        let l2 = config.l2_for(total_weight);
         let TargetScaling {
             stretch,
             loss_scale,

@@ -3,6 +3,7 @@
 mod fit;
 mod incremental;
 mod model;
+mod shards;
 
 pub use fit::LinearConfig;
 pub use model::{Linear, LinearParts};

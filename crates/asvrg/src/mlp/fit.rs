@@ -19,7 +19,7 @@ use crate::{Error, HeldOut, Monitor, Options, Report, Result};
 pub(super) const DEFAULT_L2: f64 = 5e-5;
 
 /// The shape of a multilayer perceptron and its objective: mean loss + `l2`·‖weights‖²/2.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct MlpConfig {
     /// The width of each hidden layer.
     pub hidden: Vec<usize>,

@@ -8,6 +8,7 @@ mod network;
 mod objective;
 mod pass;
 mod selection;
+mod shards;
 mod sparse;
 mod start;
 mod subspace;

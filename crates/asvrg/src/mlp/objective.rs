@@ -77,6 +77,14 @@ impl<'a, T: Real> MlpObjective<'a, T> {
         }
     }
 
+    /// For terms that are only some of `all_terms`.
+    pub fn part_of(self, all_terms: usize) -> Self {
+        Self {
+            terms_per_parameter: all_terms as f64 / self.network.dimension() as f64,
+            ..self
+        }
+    }
+
     /// The same mean loss for another network.
     pub fn for_network<'b>(&self, network: &'b Network) -> MlpObjective<'b, T>
     where
@@ -113,6 +121,18 @@ impl<'a, T: Real> MlpObjective<'a, T> {
             term
         } else {
             self.terms.get(term).0
+        }
+    }
+
+    fn make_whiteners(&mut self, key: Key) {
+        if self.whiteners.is_empty() {
+            let whiteners = self.network.layers.iter().enumerate().map(|(l, layer)| {
+                let penalties = self.penalties.get(l).into_iter().flatten();
+                let ridge = penalties.fold(0.0, |most, penalty| penalty.wide().max(most));
+                Whitener::new(layer.inputs + 1, RANK, ridge, key.child(l as u64))
+                    .for_terms_per_parameter(self.terms_per_parameter)
+            });
+            self.whiteners = whiteners.collect();
         }
     }
 
@@ -384,20 +404,7 @@ impl<T: Real> FiniteSum for MlpObjective<'_, T> {
 
     fn adapt(&mut self, x: &[T], sample: Batch, scratch: &mut Scratch<T>) {
         let layers = &self.network.layers;
-        if self.whiteners.is_empty() {
-            let whiteners = layers.iter().enumerate().map(|(l, layer)| {
-                let penalties = self.penalties.get(l).into_iter().flatten();
-                let ridge = penalties.fold(0.0, |most, penalty| penalty.wide().max(most));
-                Whitener::new(
-                    layer.inputs + 1,
-                    RANK,
-                    ridge,
-                    Key(sample.noise).child(l as u64),
-                )
-                .for_terms_per_parameter(self.terms_per_parameter)
-            });
-            self.whiteners = whiteners.collect();
-        }
+        self.make_whiteners(Key(sample.noise));
         let skipped =
             usize::from(self.projected || self.whiteners[0].samples() >= FIRST_LAYER_SAMPLES);
         let (rows, pass) = (sample.terms.len(), &mut scratch.pass);
@@ -430,6 +437,9 @@ impl<T: Real> FiniteSum for MlpObjective<'_, T> {
     }
 
     fn restore(&mut self, mut saved: &[f64]) -> Option<()> {
+        if !saved.is_empty() {
+            self.make_whiteners(Key(0));
+        }
         self.whiteners
             .iter_mut()
             .try_for_each(|whitener| whitener.restore(&mut saved))

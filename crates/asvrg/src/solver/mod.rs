@@ -15,8 +15,11 @@ mod sampling;
 mod setup;
 pub(crate) mod sparse;
 
-pub(crate) use dense::DenseEngine;
+pub(crate) use curvature::Curvature;
+pub(crate) use dense::{DenseEngine, mean_value};
+pub(crate) use engine::{Cycle, Engine, Epoch, Exact, Landscape, Place, Tally};
 pub(crate) use ledger::Ledger;
+pub(crate) use monitor::Cancel;
 pub use monitor::Monitor;
 pub use options::{Measure, Options, Solver, Step};
 pub use report::{Delay, LipschitzSource, Phase, Record, Report, StopReason, TheoryUsed};

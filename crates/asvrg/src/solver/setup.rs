@@ -79,6 +79,17 @@ pub(crate) struct Setup {
 
 impl Setup {
     pub fn new(options: &Options, key: Key, terms: usize, workload: Workload) -> Result<Self> {
+        Self::within(options, key, terms, workload, available_threads)
+    }
+
+    /// Unless the options name their threads, it takes no more than are `available`.
+    pub fn within(
+        options: &Options,
+        key: Key,
+        terms: usize,
+        workload: Workload,
+        available: impl FnOnce() -> usize,
+    ) -> Result<Self> {
         options.validate()?;
         let mut options = Options {
             solver: options.method(),
@@ -135,7 +146,7 @@ impl Setup {
             {
                 1
             }
-            None if useful_threads > 1 => useful_threads.min(available_threads()),
+            None if useful_threads > 1 => useful_threads.min(available()),
             None => 1,
         };
         let workers = options.simulate_workers.unwrap_or(threads);
@@ -208,6 +219,14 @@ impl Setup {
             (self.mapped_bytes, self.options.cache_bytes) = (Some(data.rows.bytes()), 0);
         }
         self
+    }
+
+    /// If `probing`, an update costs two visits to each of its terms.
+    pub fn probing(self, probing: bool) -> Self {
+        Self {
+            pass_terms: self.pass_terms.div_ceil(1 + usize::from(probing)),
+            ..self
+        }
     }
 
     /// For an early stage that works on `terms` of the terms until the fit has used `limit` passes.

@@ -10,4 +10,5 @@ mod linear_tall;
 mod mlp;
 mod problems;
 mod resume;
+mod shards;
 mod solvers;

@@ -96,7 +96,7 @@ impl Convex {
 
     pub fn judge(&mut self, epoch: &Epoch, tally: &Tally, after: &Standing) -> Verdict {
         self.updates += tally.updates;
-        self.unmade = epoch.updates - tally.updates;
+        self.unmade = epoch.updates.saturating_sub(tally.updates);
         // The weights swing widely at first, and the objective need not fall in every epoch.
         let settled = self.origin.untrained + 1e3 * self.origin.untrained.abs();
         if !(after.objective.is_finite() && after.sampled.is_finite())

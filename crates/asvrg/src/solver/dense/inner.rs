@@ -37,7 +37,7 @@ impl<F: FiniteSum> DenseEngine<'_, F> {
     ) -> Result<Tally> {
         let (objective, anchor, balance) = (&*self.objective, &self.anchor, &self.balance);
         let (setup, team, cancel) = (self.setup, self.team, self.cancel);
-        let start = &*x;
+        let (start, tilt) = (&*x, self.tilt);
         team.run(&mut self.desks, |_, desk| {
             for worker in &mut desk.workers {
                 worker.copy.copy_from_slice(start);
@@ -76,6 +76,9 @@ impl<F: FiniteSum> DenseEngine<'_, F> {
                     } else {
                         objective.gradient(x, batch, v, scratch)
                     };
+                    if !tilt.is_empty() {
+                        add_scaled(v, F::Real::of(1.0), tilt);
+                    }
                     if epoch.cycle.is_some() {
                         let gradient = &mut desk.second_gradient;
                         gradient.resize(v.len(), F::Real::of(0.0));

@@ -6,6 +6,8 @@ mod sweep;
 
 use crossbeam_utils::CachePadded;
 
+pub(crate) use sweep::mean_value;
+
 use self::balance::Balance;
 use super::curvature::{self, Curvature};
 use super::engine::{Engine, Epoch, Exact, Landscape, Place, Tally};
@@ -28,6 +30,8 @@ pub(crate) struct DenseEngine<'a, F: FiniteSum> {
     cancel: Cancel<'a>,
     desks: Vec<CachePadded<Desk<F>>>,
     anchor: Anchor<F::Real>,
+    /// Added to every stochastic gradient, unless it is empty.
+    tilt: &'a [F::Real],
     balance: Balance,
     sample: Vec<usize>,
 }
@@ -96,11 +100,26 @@ impl<'a, F: FiniteSum> DenseEngine<'a, F> {
                 gradient: zeros(0),
                 memo: Vec::new(),
             },
+            tilt: &[],
             sample: setup
                 .key
                 .stream(Stream::Curvature)
                 .sample(SAMPLE, setup.terms),
         })
+    }
+
+    /// Makes the stochastic epochs minimise f(x) + `slope`·x.
+    pub fn tilt(&mut self, slope: &'a [F::Real]) {
+        self.tilt = slope;
+    }
+
+    pub fn snapshot_gradient(&self) -> &[F::Real] {
+        &self.anchor.gradient
+    }
+
+    /// The part of the saved state that an epoch changes. It comes first there.
+    pub fn running_means(&self) -> Vec<f64> {
+        self.balance.save()
     }
 }
 

@@ -34,7 +34,7 @@ fn sum_chunks(
 }
 
 /// f(x).
-pub(super) fn mean_value<F: FiniteSum>(
+pub(crate) fn mean_value<F: FiniteSum>(
     objective: &F,
     x: &[F::Real],
     scratches: &mut [F::Scratch],

@@ -23,7 +23,7 @@ const PRODUCT_SPEED: f64 = 20.0;
 
 /// Roughly the time for a term's share of the Hessian, in multiplications with look-ups, and
 /// whether matrix products are the faster way.
-pub(super) fn cost_per_term<T: Real>(sum: &Linear<T>) -> (f64, bool) {
+pub(crate) fn cost_per_term<T: Real>(sum: &Linear<T>) -> (f64, bool) {
     let ((columns, row_len), blocks) = (sum.shape(), blocks(sum).count() as f64);
     let sides = (columns + 1) as f64;
     let (sparse, dense) = (

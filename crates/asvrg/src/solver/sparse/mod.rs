@@ -14,10 +14,11 @@ mod table;
 mod visit;
 
 pub(crate) use dual::DualEngine;
-pub(crate) use newton::MOST_WEIGHTS;
+pub(crate) use hessian::{cost_per_term, hessian};
+pub(crate) use newton::{MOST_WEIGHTS, Newton};
 pub(crate) use primal::{Pace, PrimalEngine};
 pub(crate) use sum::{Head, Penalty, SparseSum, mean_loss};
 pub(crate) use table::Pooled;
 
 /// A linear model's objective.
-type Linear<'a, T> = SparseSum<'a, T, crate::fm::FactorHead<T>>;
+pub(crate) type Linear<'a, T> = SparseSum<'a, T, crate::fm::FactorHead<T>>;

@@ -120,13 +120,26 @@ impl<'a, H: Head<T>> PrimalEngine<'a, H> {
         }
     }
 
-    /// 1/crowd for each column, at this `step` for a term. Factors have their own, since the loss
-    /// bends along one only as much as the factors that it is paired with are large.
+    /// Makes x the snapshot, with a `gradient` of the mean loss that was found elsewhere.
+    pub fn set_snapshot(&mut self, x: &[T], gradient: Vec<T>) {
+        (self.anchor, self.gradient) = (aligned(x), gradient);
+    }
+
+    /// 1/crowd for each entry of `settling`, and then for the tail.
     fn shares(&self, x: &[T], step: T) -> Vec<T> {
-        let (sum, crowd) = (self.sum, self.crew.crowd(None));
         if self.setup.workers == 1 {
             return Vec::new();
         }
+        let (crowd, margin) = (self.crew.crowd(None), (self.setup.workers - 1) as f64);
+        let settling = self.settling(x, step, margin).into_iter().chain([T::MAX]);
+        settling.map(|settling| 1.0 / crowd(settling)).collect()
+    }
+
+    /// For each column, the share of its own error that a term removes on average at this `step`.
+    /// Factors have their own before it, with a `margin`, since the loss bends along one only as
+    /// much as the factors that it is paired with are large.
+    pub fn settling(&self, x: &[T], step: T, margin: f64) -> Vec<T> {
+        let sum = self.sum;
         let bends = match sum.head.factor_lanes() {
             0 => vec![self.stiffness],
             lanes => {
@@ -138,20 +151,19 @@ impl<'a, H: Head<T>> PrimalEngine<'a, H> {
                     .map(|sums| dot(&sums[..lanes], &sums[..lanes]))
                     .sum();
                 // The stiffest direction may lie across the lanes, and more workers need more margin.
-                let size = (squares / count).max(0.02) * (self.setup.workers - 1) as f64;
+                let size = (squares / count).max(0.02) * margin;
                 vec![self.stiffness * size.min(1.0), self.stiffness]
             }
         };
         let most_l2 = sum.penalty.l2.iter().copied().fold(0.0, T::max);
-        let mut shares = Vec::with_capacity(self.columns.len() * bends.len() + 1);
+        let mut settling = Vec::with_capacity(self.columns.len() * bends.len() + 1);
         for (j, &Column { pace, unit, .. }) in self.columns.iter().enumerate() {
             for bend in &bends {
                 let curvature = (bend * sum.mean_square(j)) as T + most_l2 * unit * unit;
-                shares.push(1.0 / crowd(step * pace * curvature));
+                settling.push(step * pace * curvature);
             }
         }
-        shares.push(1.0 / crowd(T::MAX));
-        shares
+        settling
     }
 
     /// The head's curvature by its pooled sums, from a difference of derivatives along them.

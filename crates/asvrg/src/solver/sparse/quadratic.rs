@@ -10,7 +10,7 @@ const ROUNDS: usize = 30;
 const SWEEPS: usize = 12;
 
 /// gᵀΔ + ΔᵀHΔ/2 + Σ kinks(w + Δ), around `weights`.
-pub(crate) struct Quadratic {
+pub(super) struct Quadratic {
     pub weights: DVector<f64>,
     pub gradient: DVector<f64>,
     pub hessian: DMatrix<f64>,
