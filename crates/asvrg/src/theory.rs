@@ -107,6 +107,9 @@ impl Assumptions {
             Theorem::Two => (tau.powf(beta), tau.powf((3.0 * beta - 1.0) / 2.0)),
         };
         let epoch_length = floor(n.powf(1.5 * alpha) * stretch);
+        // Only a β below 1/3 can shrink the epoch to nothing.
+        let expected = "large enough for an epoch of one update, at this α and delay";
+        require(epoch_length >= 1.0, "β", expected, beta)?;
         let longest = match theorem {
             Theorem::One => floor(n.powf(alpha / 2.0)),
             Theorem::Two => epoch_length,
@@ -142,6 +145,8 @@ impl Assumptions {
         let log_rho_1 = rho_1.map_or(2.0 / self.tau(), f64::ln);
         let (rho_1, rho_2) = (log_rho_1.exp(), rho_2.unwrap_or(2.0));
         let series = (log_rho_1 * self.tau() / 2.0).exp_m1() / (log_rho_1 / 2.0).exp_m1();
+        let expected = "nearer to 1 at this delay, or no step is short enough";
+        require(series.is_finite(), "ρ₁", expected, rho_1)?;
         let first = log_rho_1.exp_m1() / (2.0 * SQRT_2 * rho_1 * rho_2.sqrt());
         let second = (rho_2 - 1.0) / (2.0 * (2.0 * rho_1).sqrt() * rho_2.powf(1.5) * series);
         representable("step", first.min(second) / self.lipschitz)

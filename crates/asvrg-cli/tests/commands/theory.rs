@@ -41,6 +41,8 @@ fn a_violated_condition_is_named() {
         ("--delay 1 --mu 0.125", "1/(8e(e − 1))"),
         ("--delay 1 --alpha -1", "(0, 1]"),
         ("--delay 1 --rho1 1", "above 1"),
+        ("--delay 4000 --rho1 5", "invalid ρ₁"),
+        ("--delay 64 --alpha 0.01 --beta 0.01", "invalid β"),
         ("--delay 1 --gap 1 --epsilon 1 --eta 1", "(0, 1)"),
     ] {
         sandbox.assert_refused(&format!("{MNIST} {arguments}"), condition);
