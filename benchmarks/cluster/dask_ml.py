@@ -31,7 +31,7 @@ def _flights(root: Path, block: int) -> common.Block:
 # The peer's solvers, with the most iterations that are worth their time. Its Newton method has no
 # penalty, and so reaches the bar only where that hardly matters.
 ROWS = {
-    "table": (_table, {"lbfgs": 128, "newton": 8, "admm": 4}),
+    "table": (_table, {"lbfgs": 128, "newton": 8}),
     "flights": (_flights, {"lbfgs": 512}),
 }
 

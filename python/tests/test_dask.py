@@ -154,6 +154,16 @@ def test_replies_merge_in_a_tree(client, diabetes, monkeypatch):
     np.testing.assert_allclose(model.coef_, linear_model.Ridge().fit(X, y).coef_, rtol=1e-4)
 
 
+def test_long_messages_take_their_own_way(client, rng):
+    X, y = clicks(rng, 15_000, 10_000)
+    model = asvrg.dask.LogisticRegression().fit(placed(client, X, [5000]), y)
+    assert 8 * np.count_nonzero(model.coef_) > _transport.SHORT_BYTES
+    objectives = [
+        logistic_objective(m, X, y) for m in (model, asvrg.LogisticRegression().fit(X, y))
+    ]
+    assert objectives[0] == pytest.approx(objectives[1], 1e-4)
+
+
 def test_predictions_are_lazy(client, iris):
     X, y = iris
     model = asvrg.dask.LogisticRegression().fit(X, y)

@@ -10,13 +10,15 @@ from asvrg import _asvrg
 
 # The replies that one task merges.
 FAN_IN = 4
+# A longer message passes the scheduler once, and then goes from worker to worker.
+SHORT_BYTES = 100_000
 
 
-def _keep(brief: bytes) -> bytes:
-    return brief
+def _keep(message: bytes) -> bytes:
+    return message
 
 
-def _answer(shard: _asvrg.Shard, *, brief: bytes, request: bytes) -> bytes:
+def _answer(shard: _asvrg.Shard, brief: bytes, request: bytes) -> bytes:
     return shard.answer(brief, request)
 
 
@@ -34,10 +36,12 @@ class Transport:
         self.rounds = 0
 
     def brief(self, brief: bytes) -> None:
-        self._brief = self._map(_keep, [brief])[0] if brief else brief
+        self._brief = self._posted(brief)
 
     def ask(self, request: bytes) -> None:
-        replies = self._map(_answer, self._shards, brief=self._brief, request=request)
+        # Not as keyword arguments: Dask would store a long one under its name, the same each round.
+        messages = ([it] * len(self._shards) for it in (self._brief, self._posted(request)))
+        replies = self._map(_answer, self._shards, *messages)
         while len(replies) > FAN_IN:
             groups = [replies[first : first + FAN_IN] for first in range(0, len(replies), FAN_IN)]
             replies = self._map(_merge, groups)
@@ -52,10 +56,11 @@ class Transport:
             return None
         return _merge(self._client.gather(self._replies))
 
-    def _map(
-        self, task: Callable[..., bytes], inputs: Sequence[Any], **shared: Any
-    ) -> list[Future]:
+    def _posted(self, message: bytes) -> Future | bytes:
+        return self._map(_keep, [message])[0] if len(message) > SHORT_BYTES else message
+
+    def _map(self, task: Callable[..., bytes], *inputs: Sequence[Any]) -> list[Future]:
         # A model travels in the graph on purpose: scattered data would die with its worker.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-            futures: list[Future] = self._client.map(task, inputs, pure=False, **shared)
+            futures: list[Future] = self._client.map(task, *inputs, pure=False)
         return futures
