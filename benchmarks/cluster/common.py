@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -89,7 +90,7 @@ def objective(client: Client, data: tuple[Any, Any], model: Any) -> float:
     """Σ log loss + ‖weights‖²/2, in double precision."""
     weights, bias = np.ravel(model.coef_).astype(np.float64), float(np.ravel(model.intercept_)[0])
     blocks = (client.compute(list(part.to_delayed().ravel())) for part in data)
-    losses = client.gather(client.map(_loss, *blocks, weights=weights, bias=bias))
+    losses = client.gather(client.map(partial(_loss, weights=weights, bias=bias), *blocks))
     return float(sum(losses) + weights @ weights / 2)
 
 
@@ -123,10 +124,12 @@ def fit_quietly(model: Any, data: tuple[Any, Any]) -> Any:
 
 
 def timed(model: Any, data: tuple[Any, Any], runs: int = 3) -> float:
-    """The median seconds of a fit."""
+    """The median seconds of a fit. A very long one is run once."""
     seconds = []
     for _ in range(runs):
         start = time.perf_counter()
         fit_quietly(model, data)
         seconds.append(time.perf_counter() - start)
+        if seconds[0] > 20:
+            break
     return median(seconds)

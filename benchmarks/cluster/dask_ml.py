@@ -1,7 +1,8 @@
 """Logistic regression against dask-ml's, to equal objective on the same two workers.
 
 C is 1, and there is no intercept, which dask-ml would penalise. Each of its solvers gets the fewest
-iterations that reach the bar, rows in the faster of both precisions, and no standardising.
+iterations that reach the bar and no standardising, and dense rows in both precisions. Its default
+solver, ADMM, is left out.
 """
 
 from collections.abc import Callable
@@ -11,9 +12,12 @@ from typing import Any
 
 import asvrg.dask
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
 
 from benchmarks import report
 from benchmarks.cluster import common
+from benchmarks.datasets import Array
 from benchmarks.sparse.tasks import read_libsvm
 
 BLOCKS = 2
@@ -58,6 +62,28 @@ def _ours(passes: int | None) -> Any:
     )
 
 
+def _lbfgs_iterations(blocks: list[common.Block], bar: float) -> int:
+    """The peer calls SciPy's L-BFGS, whose iterations are much quicker to count without Dask."""
+    reached: list[float] = []
+
+    def objective(weights: Array) -> tuple[float, Array]:
+        value, gradient = weights @ weights / 2, weights.copy()
+        for x, y in blocks:
+            scores = x @ weights
+            value += np.sum(np.logaddexp(0, scores) - y * scores)
+            gradient += (expit(scores) - y) @ x
+        return value, gradient
+
+    def note(intermediate_result: Any) -> None:
+        reached.append(intermediate_result.fun)
+        if reached[-1] <= bar:
+            raise StopIteration
+
+    start = np.zeros(blocks[0][0].shape[1])
+    minimize(objective, start, jac=True, method="L-BFGS-B", callback=note, tol=0)
+    return len(reached)
+
+
 def _compare(client: Any, name: str, root: Path) -> None:
     make, solvers = partial(ROWS[name][0], root), ROWS[name][1]
     data, lines = common.spread(client, make, BLOCKS), []
@@ -71,7 +97,12 @@ def _compare(client: Any, name: str, root: Path) -> None:
         def is_enough(budget: int) -> bool:
             return reached(build(budget), given) <= (1 + common.GAP) * optimum
 
-        budget = common.remembered(f"{name}: {label}", lambda: common.least_budget(is_enough, most))
+        def search() -> int | None:
+            if "lbfgs" in label:
+                return _lbfgs_iterations([*map(make, range(BLOCKS))], (1 + common.GAP) * optimum)
+            return common.least_budget(is_enough, most)
+
+        budget = common.remembered(f"{name}: {label}", search)
         if budget is None:
             return report.progress(f"{label} is short of the bar after {most} iterations")
         model = build(budget)
@@ -81,7 +112,7 @@ def _compare(client: Any, name: str, root: Path) -> None:
         return None
 
     measure("asvrg", _ours, data, 1000)
-    for dtype in ("float32", "float64"):
+    for dtype in ("float32", "float64") if name == "table" else ("float64",):
         given = common.spread(client, partial(_for_peer, make, dtype), BLOCKS)
         for solver, most in solvers.items():
             measure(f"dask-ml {solver}, {dtype}", partial(_peer, solver), given, most)
