@@ -11,7 +11,8 @@ use crate::{Error, Result};
 
 /// How many times further out than the value before it an outlier lies.
 const GAP: f64 = 16.0;
-/// The sample has this many rows, or fewer if they hold `SAMPLE_ENTRIES`.
+/// The sample has this many rows, or fewer if they hold `SAMPLE_ENTRIES`. Past the least, it is at
+/// most an eighth of all.
 const SAMPLE_ROWS: [usize; 2] = [48, 1024];
 const SAMPLE_ENTRIES: usize = 30_000;
 /// The sampled values that a column needs for its bulk to be known.
@@ -168,7 +169,7 @@ pub(super) fn find(
 
 fn sample_bulks(design: &Design, rows: usize, key: Key) -> Vec<Bulk> {
     let (mut entries, mut buffer, mut sampled) = (Vec::new(), RowBuffer::default(), 0);
-    let [fewest, most] = SAMPLE_ROWS.map(|count| count.min(rows));
+    let (fewest, most) = (SAMPLE_ROWS[0].min(rows), SAMPLE_ROWS[1].min(rows / 8));
     while sampled < fewest || (sampled < most && entries.len() < SAMPLE_ENTRIES) {
         let row = design.row(key.shuffled(sampled, rows), &mut buffer);
         entries.extend(

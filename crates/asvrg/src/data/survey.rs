@@ -35,6 +35,8 @@ pub(crate) enum Columns<'a> {
     Standardise,
     /// The same after clamping them: to these bounds, or else so as to cut off gross outliers.
     Robust(Option<&'a [Bound]>),
+    /// Only cut off gross outliers.
+    Clamp,
     /// Clamp to these bounds, and subtract these offsets.
     Centre(&'a [f64], &'a [Bound]),
 }
@@ -81,8 +83,14 @@ impl<'a> Survey<'a> {
         };
         let survey = Self::of(data, terms, (None, scaling), team)?;
         match data.rows {
+            Rows::Dense(_) if columns == Columns::Clamp => {
+                survey.clamp(data, terms, columns, key, team)
+            }
             Rows::Dense(_) => Ok(survey),
-            Rows::Sparse(_) => survey.refine(data, terms, columns, key, team),
+            Rows::Sparse(_) => {
+                let survey = survey.clamp(data, terms, columns, key, team)?;
+                survey.compact(data, terms, columns, key, team)
+            }
         }
     }
 
@@ -93,12 +101,8 @@ impl<'a> Survey<'a> {
         team: &Team,
     ) -> Result<Self> {
         let recoding = Recoding { kept, scaling };
-        let design = match Design::new(data.rows, &recoding) {
-            design if data.in_blocks => design,
-            design => design.stored(),
-        };
         // Dense rows are measured fastest with their zeros in place.
-        let design = design.with_zeros(true);
+        let design = design_for(data, &recoding).with_zeros(true);
         Ok(Self {
             usage: measure(&design, terms, team)?,
             design: design.with_zeros(false),
@@ -142,10 +146,23 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// Recodes sparse rows by what their usage shows. Unused columns are left out where they are
-    /// the majority, so that no later sweep pays for them.
-    fn refine(
-        mut self,
+    /// Gives the rows their outliers back, and keeps the units and the usage of the other values.
+    pub fn unclamped(mut self, data: &Dataset<'a>) -> Self {
+        if let Some(scaling) = self
+            .recoding
+            .scaling
+            .as_mut()
+            .filter(|s| !s.bounds.is_empty())
+        {
+            scaling.bounds.clear();
+            self.design = design_for(data, &self.recoding);
+        }
+        self
+    }
+
+    /// Clamps columns that have not been scaled, if `columns` asks for that.
+    fn clamp(
+        self,
         data: &Dataset<'a>,
         terms: &Terms,
         columns: Columns,
@@ -154,18 +171,31 @@ impl<'a> Survey<'a> {
     ) -> Result<Self> {
         let bounds = match columns {
             Columns::Robust(Some(given)) => given.to_vec(),
-            Columns::Robust(None) => {
+            Columns::Robust(None) | Columns::Clamp => {
                 // Only an outlier that inflates its column's size does harm.
                 let extremes = |j: usize| [-8.0, 8.0].map(|k| k * f64::from(self.usage[j].size()));
                 outliers::find((&self.design, data.rows.rows()), extremes, key, team)?
             }
             _ => Vec::new(),
         };
-        if !bounds.is_empty() {
-            let clamping = Scaling::centring(&vec![0.0; self.usage.len()], &bounds);
-            drop(self);
-            self = Self::of(data, terms, (None, Some(clamping)), team)?;
+        if bounds.is_empty() {
+            return Ok(self);
         }
+        let clamping = Scaling::centring(&vec![0.0; self.usage.len()], &bounds);
+        drop(self);
+        Self::of(data, terms, (None, Some(clamping)), team)
+    }
+
+    /// Recodes sparse rows by what their usage shows. Unused columns are left out where they are
+    /// the majority, so that no later sweep pays for them.
+    fn compact(
+        mut self,
+        data: &Dataset<'a>,
+        terms: &Terms,
+        columns: Columns,
+        key: Key,
+        team: &Team,
+    ) -> Result<Self> {
         let is_used = |usage: &Usage| usage.count > 0;
         let used = self.usage.iter().filter(|usage| is_used(usage)).count();
         let kept = (1..self.usage.len() / 2).contains(&used).then(|| {
@@ -177,13 +207,20 @@ impl<'a> Survey<'a> {
         let centring = matches!(columns, Columns::Standardise | Columns::Robust(_))
             .then(|| centre_full_columns(&self.design, &self.usage, terms, key))
             .flatten()
-            .map(|offset| Scaling::centring(&offset, &bounds));
+            .map(|offset| Scaling::centring(&offset, self.recoding.bounds()));
         if kept.is_none() && centring.is_none() {
             return Ok(self);
         }
         let scaling = centring.or(self.recoding.scaling.take());
         drop(self);
         Self::of(data, terms, (kept, scaling), team)
+    }
+}
+
+fn design_for<'a>(data: &Dataset<'a>, recoding: &Recoding) -> Design<'a> {
+    match Design::new(data.rows, recoding) {
+        design if data.in_blocks => design,
+        design => design.stored(),
     }
 }
 

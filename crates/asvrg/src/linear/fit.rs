@@ -119,13 +119,16 @@ impl LinearConfig {
         let auto = fit.setup.is_auto();
         // Centring moves the optimum unless an intercept makes up for it.
         let standardise = auto && self.intercept && self.penalised_intercept.is_none();
-        let mut survey = Survey::new(
-            train,
-            &fit.terms,
-            Columns::Standardise.when(standardise),
-            fit.ledger.key.stream(Stream::Statistics),
-            &fit.team,
-        )?;
+        // An outlier that is classified rightly stops bending the loss. In units that it had set,
+        // its column would then look settled long before it is.
+        let saturates = !matches!(loss.prediction(), Prediction::Value | Prediction::Rate);
+        let columns = match (standardise, saturates) {
+            (true, true) => Columns::Robust(None),
+            (true, false) => Columns::Standardise,
+            (false, _) => Columns::Clamp.when(auto && saturates),
+        };
+        let key = fit.ledger.key.stream(Stream::Statistics);
+        let mut survey = Survey::new(train, &fit.terms, columns, key, &fit.team)?.unclamped(train);
         if auto {
             let full = wants_zeros(survey.density(&fit.terms), outputs);
             survey.design = survey.design.with_zeros(full);

@@ -5,11 +5,15 @@ use super::setup::Setup;
 use crate::objective::Batch;
 use crate::random::{Key, Stream};
 
-/// The parts of a mapped file that are read side by side. Each gives one block at a time, so even
-/// rows that are sorted by their label come well mixed.
-const LANES: usize = 256;
-/// The least and the most bytes in a block. Between them, a block is 1/64 of its lane.
-const BLOCK_BYTES: (f64, f64) = (256e3, 4e6);
+/// The fewest and the most parts of a mapped file that are read side by side. Each gives one block
+/// at a time, so even rows that are sorted by their label come well mixed.
+const LANES: (usize, usize) = (32, 256);
+/// The least and the most bytes in a block.
+const BLOCK_BYTES: (usize, usize) = (512 << 10, 4 << 20);
+/// The blocks in use must stay in the page cache, so they are about one such part of the file.
+const WINDOWS: usize = 24;
+/// A file of up to this size is shuffled whole.
+const SMALL_FILE_BYTES: usize = 128 << 20;
 
 /// One epoch's batches, each a function of its update's number alone.
 pub(super) struct Sampler {
@@ -100,34 +104,35 @@ impl Sampler {
     /// Entry `index` of a random order of the `runs`.
     #[inline]
     fn shuffled(&self, key: Key, index: usize, runs: usize) -> usize {
-        let Some(bytes) = self.mapped_bytes.map(|bytes| bytes as f64) else {
+        let Some(bytes) = self.mapped_bytes.filter(|&bytes| bytes > SMALL_FILE_BYTES) else {
             return key.shuffled(index, runs);
         };
-        let block_bytes = (bytes / (64 * LANES) as f64).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
+        let lanes = (bytes / WINDOWS / BLOCK_BYTES.0).clamp(LANES.0, LANES.1);
+        let block_bytes = (bytes / WINDOWS / lanes).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
         shuffled_in_blocks(
             key,
             index,
             runs,
-            (block_bytes / bytes * runs as f64) as usize + 1,
+            (lanes, runs.div_ceil(bytes / block_bytes)),
         )
     }
 }
 
 /// Entry `index` of a permutation of `0..n` that takes a `block` at random from each lane, shuffles
 /// those together, and only then goes on to the next blocks.
-fn shuffled_in_blocks(key: Key, index: usize, n: usize, block: usize) -> usize {
-    let lane_len = n / LANES;
+fn shuffled_in_blocks(key: Key, index: usize, n: usize, (lanes, block): (usize, usize)) -> usize {
+    let lane_len = n / lanes;
     if lane_len <= block {
         return key.shuffled(index, n);
     }
-    // Fewer than `LANES` are left over.
-    if index >= LANES * lane_len {
+    // Fewer than `lanes` are left over.
+    if index >= lanes * lane_len {
         return index;
     }
-    let (window, whole_blocks) = (index / (LANES * block), lane_len / block);
+    let (window, whole_blocks) = (index / (lanes * block), lane_len / block);
     let size = block.min(lane_len - window * block);
-    let mixed = (key.child(0).child(window as u64)).shuffled(index % (LANES * block), LANES * size);
-    let (lane, offset) = (mixed % LANES, mixed / LANES);
+    let mixed = (key.child(0).child(window as u64)).shuffled(index % (lanes * block), lanes * size);
+    let (lane, offset) = (mixed % lanes, mixed / lanes);
     let chosen = match window < whole_blocks {
         true => key.child(1 + lane as u64).shuffled(window, whole_blocks),
         false => window,
@@ -141,8 +146,10 @@ mod tests {
 
     use super::*;
 
+    const LANES: usize = 256;
+
     fn order(n: usize, block: usize) -> Vec<usize> {
-        let entry = |index| shuffled_in_blocks(Key::root(Some(3)), index, n, block);
+        let entry = |index| shuffled_in_blocks(Key::root(Some(3)), index, n, (LANES, block));
         (0..n).map(entry).collect()
     }
 

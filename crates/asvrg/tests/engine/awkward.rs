@@ -96,7 +96,7 @@ fn a_heavy_tail_is_not_cut_off() {
 
 #[test]
 fn rows_in_blocks_are_learnt_as_well_when_sorted_by_label() {
-    // Enough bytes for each lane to have two blocks.
+    // Enough bytes to be read in blocks.
     let (rows, columns) = (150_000, 256);
     let (x, labels) = sides(rows, columns);
     let mut order: Vec<usize> = (0..rows).collect();
@@ -143,4 +143,27 @@ fn a_few_long_rows_do_not_drown_the_others() {
     let csr = Csr::new(&offsets, &indices, &x, columns).unwrap();
     let found = accuracies_on(csr.into(), &labels, 8.0);
     assert!(found.iter().all(|&a| a > 0.85), "{found:?}");
+}
+
+#[test]
+fn a_linear_classifier_sees_past_an_outlier_on_the_right_side() {
+    let (clean, mut labels) = sides(2000, COLUMNS);
+    labels[0] = 1;
+    for (value, intercept) in [(1e5, true), (1e9, true), (1e9, false)] {
+        let config = LinearConfig {
+            intercept,
+            ..LinearConfig::default()
+        };
+        // At the optimum, the first row costs nothing with either value.
+        let [with, without] = [value, 10.0].map(|first| {
+            let x = [&[first], &clean[1..]].concat();
+            let data = classes(Matrix::new(&x, COLUMNS).unwrap(), &labels);
+            let fit = config.fit(&data, None, &seeded(None), &mut Monitor::default());
+            fit.unwrap().1.objective
+        });
+        assert!(
+            (with / without - 1.0).abs() < 1e-4,
+            "{value}: {with} and {without}"
+        );
+    }
 }
