@@ -17,17 +17,19 @@ use super::message::{Leg, Sums, Task, Window, misfit};
 use super::quasi_newton::Memory;
 use super::shard::Prepared;
 use super::sparse::{combine, divide};
-use crate::Result;
 use crate::kernel::dot;
 use crate::parallel::Team;
 use crate::random::{Key, Stream};
 use crate::solver::sparse::{
-    Head, Linear, MOST_WEIGHTS, Newton, Pace, SparseSum, cost_per_term, hessian,
+    Head, Linear, MOST_WEIGHTS, Newton, Pace, SparseSum, cost_per_term, hessian, sample_size,
 };
 use crate::solver::{Cancel, Curvature, Engine, Epoch, Exact, Landscape, Place, Setup, Tally};
+use crate::{Loss, Result};
 
 /// Multiplications on one shard that take no longer than a round does anyway.
 const TRIFLE: f64 = 3e7;
+/// The passes after which Hessians are exact, in case a sample misses what matters.
+const ROUGH_PASSES: f64 = 8.0;
 /// The most points that one search tries.
 const MOST_TRIALS: usize = 12;
 
@@ -39,12 +41,12 @@ pub(crate) const PACE: Pace = Pace {
     rise: 0.01,
 };
 
-/// A shard's answer to [`Task::Sweep`].
+/// A shard's answer to [`Task::Sweep`]. A `rough` Hessian may be that of a sample.
 pub(crate) fn sweep(
     shard: &Prepared,
     sum: Linear<f64>,
     x: &[f64],
-    with_hessian: bool,
+    (with_hessian, rough): (bool, bool),
 ) -> Result<Sums> {
     let (team, n) = (shard.team(sum.terms.len())?, sum.terms.len() as f64);
     let usage = shard.usage(sum.terms, &team)?;
@@ -55,7 +57,11 @@ pub(crate) fn sweep(
     let (loss, gradient) = sum.mean_gradient(x, 0, &team, Cancel::default())?;
     let mut triangle = Vec::new();
     if with_hessian {
-        let hessian = hessian(&sum, x, &team, Cancel::default())?;
+        let of = |sum: &Linear<f64>| hessian(sum, x, &team, Cancel::default());
+        let hessian = match sample_size(&sum).filter(|_| rough) {
+            Some(count) => sum.with_sample(count, of)?,
+            None => of(&sum)?,
+        };
         for (p, column) in hessian.column_iter().enumerate() {
             triangle.extend(column.iter().skip(p).map(|h| n * h));
         }
@@ -99,6 +105,8 @@ impl Remote<'_, '_> {
         let sums = self.link.demand(Task::Sweep {
             x: x.to_vec(),
             hessian,
+            // A quadratic is settled by one exact Hessian.
+            rough: self.passes.get() < ROUGH_PASSES && self.sum.head.loss != Loss::Squared,
         })?;
         self.passes.update(|passes| passes + 1.0);
         let mean = |values: Vec<f64>| values.into_iter().map(|v| v / sums.terms).collect();

@@ -77,7 +77,11 @@ pub(crate) enum Model {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Task {
     /// The loss of all terms at x and its derivatives, in double precision.
-    Sweep { x: Vec<f64>, hessian: bool },
+    Sweep {
+        x: Vec<f64>,
+        hessian: bool,
+        rough: bool,
+    },
     /// The loss of the terms that are held out.
     Validate { x: Vec<f32> },
     /// The loss of a window's terms, and its gradient.

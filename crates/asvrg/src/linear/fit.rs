@@ -1,17 +1,14 @@
 //! From settings and data to a linear model.
 
-use super::{Linear, LinearParts};
-use crate::data::{
-    ClassWeights, Columns, Dataset, Design, Responses, Survey, TargetScaling, Targets, Terms,
-};
+use super::Linear;
+use super::problem::Problem;
+use crate::data::{ClassWeights, Columns, Dataset, Survey, TargetScaling, Targets, Terms};
 use crate::error::require;
-use crate::fm::FactorHead;
 use crate::kernel::record_width;
 use crate::prepare::{Fit, require_penalty, require_size};
 use crate::random::Stream;
-use crate::real::{Aligned, Real, zeros};
-use crate::solver::sparse::{DualEngine, Head, MOST_WEIGHTS, Penalty, PrimalEngine, SparseSum};
-use crate::solver::{Workload, run};
+use crate::solver::Workload;
+use crate::solver::sparse::MOST_WEIGHTS;
 use crate::{Error, Loss, Monitor, Options, Prediction, Report, Result, Rows};
 
 /// Entries times outputs up to which a fit is too short to gain from single precision.
@@ -148,46 +145,15 @@ impl LinearConfig {
             start,
         };
 
-        let (setup, team, cancel) = (&fit.setup, &fit.team, monitor.cancel);
-        macro_rules! solve {
-            ($real:ty, |$sum:ident, $validation:ident, $x:ident| $body:expr) => {
-                problem.solve::<$real>(
-                    &fit.terms,
-                    fit.validation.as_ref(),
-                    |$sum, $validation, mut $x| Ok(($body, $x)),
-                )
-            };
-        }
-        macro_rules! solve_dual {
-            ($real:ty) => {
-                solve!($real, |sum, validation, x| {
-                    let mut engine = DualEngine::new(sum, validation, setup, team, cancel);
-                    x = engine.state(&x, start.is_some())?;
-                    run(&mut engine, &mut x, setup, monitor, &mut fit.ledger)?
-                })
-            };
-        }
         // Dense columns can be nearly collinear, and with one output they cost the same in f64.
         let precise = options.tol.is_some_and(|tol| tol > 0.0 && tol < 1e-5)
             || (problem.survey.design.columns + 1) * outputs <= MOST_WEIGHTS
             || train.rows.entries() * outputs <= FEW_ENTRIES
             || (outputs == 1 && matches!(train.rows, Rows::Dense(_)));
-        if !auto {
-            solve!(f32, |sum, validation, x| {
-                let mut engine = PrimalEngine::new(sum, validation, None, setup, team, cancel);
-                let report = run(&mut engine, &mut x, setup, monitor, &mut fit.ledger)?;
-                if sum.penalty.is_sharp()
-                    && setup.options.solver.is_variance_reduced()
-                    && !cancel.is_set()
-                {
-                    engine.polish(&mut x, report.step as f32);
-                }
-                report
-            })
-        } else if precise {
-            solve_dual!(f64)
-        } else {
-            solve_dual!(f32)
+        match (auto, precise) {
+            (false, _) => problem.solve_primal(&mut fit, monitor),
+            (true, true) => problem.solve_dual::<f64>(&mut fit, monitor),
+            (true, false) => problem.solve_dual::<f32>(&mut fit, monitor),
         }
     }
 
@@ -297,175 +263,4 @@ fn robust_deviation(targets: &Targets, terms: &Terms) -> f64 {
         .into_iter()
         .find(|spread| spread.is_normal())
         .unwrap_or(1.0)
-}
-
-/// The user's problem in the fit's units.
-pub(super) struct Problem<'a> {
-    pub config: &'a LinearConfig,
-    pub train: &'a Dataset<'a>,
-    pub loss: Loss,
-    pub survey: &'a Survey<'a>,
-    pub scaling: TargetScaling,
-    pub start: Option<&'a Linear>,
-}
-
-type Validation<'a, T> = Option<(&'a Design<'a>, &'a Terms, &'a FactorHead<T>)>;
-
-impl Problem<'_> {
-    /// Calls `minimise` on the sum, the validation rows and the starting weights.
-    fn solve<T: Real>(
-        &self,
-        terms: &Terms,
-        validation: Option<&(Dataset, Terms)>,
-        minimise: impl FnOnce(
-            &SparseSum<T, FactorHead<T>>,
-            Validation<T>,
-            Aligned<T>,
-        ) -> Result<(Report, Aligned<T>)>,
-    ) -> Result<(Linear, Report)> {
-        let validation = validation.map(|(data, terms)| {
-            let design = Design::new(data.rows, &self.survey.recoding);
-            (design, terms, self.head(data))
-        });
-        let validation = validation
-            .as_ref()
-            .map(|(design, terms, head)| (design, *terms, head));
-        self.with_sum(terms, |sum| {
-            let width = sum.head.width();
-            let (report, x) = minimise(&sum, validation, self.starting_weights(width))?;
-            Ok((self.model(&x, width)?, report))
-        })
-    }
-
-    fn head<T: Real>(&self, data: &Dataset) -> FactorHead<T> {
-        FactorHead::new(
-            Responses::new(&data.targets, &self.scaling),
-            self.loss,
-            data.targets.outputs(),
-            0,
-            self.config.intercept,
-        )
-    }
-
-    /// Calls `body` on the objective over `terms`.
-    pub fn with_sum<T: Real, R>(
-        &self,
-        terms: &Terms,
-        body: impl FnOnce(SparseSum<T, FactorHead<T>>) -> R,
-    ) -> R {
-        let Self {
-            config,
-            train,
-            survey:
-                Survey {
-                    design,
-                    recoding,
-                    usage,
-                    ..
-                },
-            scaling,
-            ..
-        } = self;
-        let head = self.head(train);
-        let total_weight = train
-            .weights
-            .map_or(train.rows.rows() as f64, |weights| weights.iter().sum());
-        let l2 = config.l2_for(total_weight);
-        let TargetScaling {
-            stretch,
-            loss_scale,
-            ..
-        } = *scaling;
-        let tail_unit = config.penalised_intercept.map_or(0.0, f64::recip);
-        let l2 = l2 * stretch * stretch / loss_scale;
-        let penalty = Penalty {
-            l1: T::of(config.l1 * stretch / loss_scale),
-            l2: vec![T::of(l2); head.width()],
-            units: (0..design.columns)
-                .map(|j| T::of(recoding.gain(j)))
-                .collect(),
-            tail: vec![T::of(l2 * tail_unit * tail_unit); head.width()],
-            tail_l1: T::of(config.l1 * tail_unit * stretch / loss_scale),
-            non_negative: config.non_negative,
-        };
-        let reported_slope = |j, _| recoding.slope_factors(j, design.columns, stretch);
-        body(SparseSum {
-            design,
-            terms,
-            head: &head,
-            usage,
-            penalty,
-            reported_scale: loss_scale,
-            reported_slope: &reported_slope,
-        })
-    }
-
-    pub fn starting_weights<T: Real>(&self, width: usize) -> Aligned<T> {
-        let (columns, recoding, scaling) = (
-            self.survey.design.columns,
-            &self.survey.recoding,
-            &self.scaling,
-        );
-        let (mut x, outputs) = (zeros((columns + 1) * width), scaling.offset.len());
-        for k in 0..outputs {
-            let mut bias = scaling.baseline[k];
-            if let Some(Linear(start)) = self.start {
-                bias = start.bias[k] - scaling.offset[k];
-                for j in 0..columns {
-                    let weight = start.weights[recoding.source(j) * outputs + k];
-                    let weight = if self.config.non_negative {
-                        weight.max(0.0)
-                    } else {
-                        weight
-                    };
-                    bias += weight * recoding.offset(j);
-                    if self.survey.usage[j].count > 0 {
-                        x[j * width + k] = T::of(weight / recoding.gain(j) / scaling.stretch);
-                    }
-                }
-                bias /= scaling.stretch;
-            }
-            // Without an intercept, this one stays where it cancels the targets' offset.
-            x[columns * width + k] = T::of(if self.config.intercept {
-                bias
-            } else {
-                -scaling.offset[k] / scaling.stretch
-            });
-        }
-        x
-    }
-
-    pub fn model<T: Real>(&self, x: &[T], width: usize) -> Result<Linear> {
-        let (columns, recoding, scaling) = (
-            self.survey.design.columns,
-            &self.survey.recoding,
-            &self.scaling,
-        );
-        let (inputs, outputs) = (self.train.rows.columns(), scaling.offset.len());
-        let intercepts = x[columns * width..].iter().zip(&scaling.offset);
-        let mut bias: Vec<f64> = intercepts
-            .map(|(b, offset)| offset + scaling.stretch * b.wide())
-            .collect();
-        if !self.config.intercept {
-            bias.fill(0.0);
-        }
-        let mut weights = vec![0.0; inputs * outputs];
-        for (j, lanes) in x.chunks_exact(width).take(columns).enumerate() {
-            for ((weight, bias), lane) in weights[recoding.source(j) * outputs..]
-                .iter_mut()
-                .zip(&mut bias)
-                .zip(lanes)
-            {
-                *weight = scaling.stretch * recoding.gain(j) * lane.wide();
-                *bias -= *weight * recoding.offset(j);
-            }
-        }
-        Linear::from_parts(LinearParts {
-            inputs,
-            outputs,
-            weights,
-            bias,
-            loss: self.loss,
-        })
-    }
 }

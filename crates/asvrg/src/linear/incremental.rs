@@ -1,6 +1,6 @@
 //! A linear model on a stream.
 
-use super::fit::Problem;
+use super::problem::Problem;
 use super::{Linear, LinearConfig};
 use crate::error::require;
 use crate::incremental::{Centring, History, Lesson, Pupil, Rates};

@@ -3,6 +3,7 @@
 mod fit;
 mod incremental;
 mod model;
+mod problem;
 mod shards;
 
 pub use fit::LinearConfig;

@@ -1,6 +1,7 @@
 //! A linear model from rows that lie in shards.
 
-use super::fit::{Problem, wants_zeros};
+use super::fit::wants_zeros;
+use super::problem::Problem;
 use super::{Linear, LinearConfig};
 use crate::cluster::convex::{self, ConvexEngine};
 use crate::cluster::driver::Driver;
@@ -72,9 +73,9 @@ impl LinearConfig {
         };
         let layout = Layout::of_records(shard.survey.design.columns, shard.data.targets.outputs());
         Prepared::laid_out(&layout, task, |task| match task {
-            Task::Sweep { x, hessian } => {
-                problem.with_sum(&shard.terms, |sum| convex::sweep(shard, sum, &x, hessian))
-            }
+            Task::Sweep { x, hessian, rough } => problem.with_sum(&shard.terms, |sum| {
+                convex::sweep(shard, sum, &x, (hessian, rough))
+            }),
             task => problem.with_sum(&shard.terms, |sum| {
                 sparse::answer(shard, sum, convex::PACE, task)
             }),

@@ -5,6 +5,7 @@ mod crew;
 mod dual;
 mod hessian;
 mod newton;
+mod penalty;
 mod primal;
 mod proximal;
 mod quadratic;
@@ -15,9 +16,10 @@ mod visit;
 
 pub(crate) use dual::DualEngine;
 pub(crate) use hessian::{cost_per_term, hessian};
-pub(crate) use newton::{MOST_WEIGHTS, Newton};
+pub(crate) use newton::{MOST_WEIGHTS, Newton, sample_size};
+pub(crate) use penalty::Penalty;
 pub(crate) use primal::{Pace, PrimalEngine};
-pub(crate) use sum::{Head, Penalty, SparseSum, mean_loss};
+pub(crate) use sum::{Head, SparseSum, mean_loss};
 pub(crate) use table::Pooled;
 
 /// A linear model's objective.

@@ -24,7 +24,7 @@ pub(crate) const MOST_WEIGHTS: usize = 2500;
 const TRIFLE: f64 = 1e7;
 /// The sample for a head start has this many terms for each weight. Its minimiser is then within
 /// about 1% of the objective, and each step with its Hessian gains nearly two digits more.
-const TERMS_PER_WEIGHT: f64 = 100.0;
+const TERMS_PER_WEIGHT: usize = 100;
 
 pub(crate) struct Newton<T> {
     /// The dual passes after which it takes over.
@@ -62,15 +62,15 @@ impl<T: Real> Newton<T> {
         let ((columns, row_len), outputs, n) =
             (sum.shape(), sum.head.outputs as f64, sum.terms.len() as f64);
         let (weights, in_row) = ((columns + 1) as f64 * outputs, (row_len + 1.0) * outputs);
-        let sample = (TERMS_PER_WEIGHT * weights).max(n / 32.0).max(2000.0);
         let quadratic = sum.head.loss == Loss::Squared;
         let (hessians, passes) = if quadratic { (1.0, 3.0) } else { (4.0, 30.0) };
         let step = |terms: f64| terms * cost_per_term(sum).0 + weights.powi(3) / 8.0;
         let pass = n * (100.0 + in_row);
         // One exact Hessian settles a quadratic, which beats several passes if it is cheap.
         let direct = quadratic && step(n) <= 1.5 * pass && setup.pass_limit >= passes;
-        let sample = (6.0 * sample <= n && !direct).then_some(sample);
-        let cheap = hessians * step(sample.unwrap_or(n)) <= TRIFLE.max(16.0 * pass);
+        let sample = sample_size(sum).filter(|_| !direct);
+        let cheap =
+            hessians * step(sample.map_or(n, |terms| terms as f64)) <= TRIFLE.max(16.0 * pass);
         let from_pass = match cheap && setup.pass_limit >= sample.map_or(passes, |_| 2.0) {
             _ if weights > MOST_WEIGHTS as f64 => f64::INFINITY,
             true => 0.0,
@@ -84,7 +84,7 @@ impl<T: Real> Newton<T> {
             damping: if quadratic { 1e-10 } else { 1e-3 },
             least_gain: tol * tol * sample.map_or(1e-2, |_| 1.0),
             good_pace: (30.0 * pass / step(n)).clamp(4.0, 30.0),
-            sample: sample.map(|terms| terms as usize),
+            sample,
             last: None,
             rough: None,
         }
@@ -103,15 +103,8 @@ impl<T: Real> Newton<T> {
         let Some(count) = self.sample.filter(|_| passes > 1) else {
             return Ok(0);
         };
-        let (terms, usage) = sum.thinned(count);
-        let sample = Linear {
-            terms: &terms,
-            usage: &usage,
-            penalty: sum.penalty.clone(),
-            ..*sum
-        };
         if !first {
-            self.rough = Some(hessian(&sample, x, team, cancel)?);
+            self.rough = Some(sum.with_sample(count, |sample| hessian(sample, x, team, cancel))?);
             return Ok(0);
         }
         let mut newton = Self {
@@ -124,15 +117,13 @@ impl<T: Real> Newton<T> {
         let (mut found, thinning) = (x.to_vec(), (sum.terms.len() / count) as u64);
         let sweep =
             |sum: &Linear<T>, x: &[T]| sum.sweep(x, 0, sum.head.typical_curvature(), team, cancel);
-        let before = sweep(&sample, x)?.0.objective;
-        let (used, after) = newton.advance(
-            &sample,
-            &mut found,
-            (passes - 1).min(3) * thinning,
-            team,
-            cancel,
-        )?;
-        self.rough = Some(hessian(&sample, &found, team, cancel)?);
+        let (before, (used, after)) = sum.with_sample(count, |sample| {
+            let before = sweep(sample, x)?.0.objective;
+            let budget = (passes - 1).min(3) * thinning;
+            let outcome = newton.advance(sample, &mut found, budget, team, cancel)?;
+            self.rough = Some(hessian(sample, &found, team, cancel)?);
+            Result::Ok((before, outcome))
+        })?;
         // A warm start may be better than a sample can tell, and a sample may be separable.
         if before - after > 20.0 * newton.least_gain * after.abs() {
             let (exact, gradient) = sweep(sum, &found)?;
@@ -249,6 +240,13 @@ impl<T: Real> Newton<T> {
         self.last = (!cancel.is_set()).then_some(here);
         Ok((if finished { used } else { passes }, objective))
     }
+}
+
+/// The terms whose Hessian can stand in for that of all, if they are far fewer.
+pub(crate) fn sample_size<T: Real>(sum: &Linear<T>) -> Option<usize> {
+    let (n, weights) = (sum.terms.len(), (sum.design.columns + 1) * sum.head.outputs);
+    let count = (TERMS_PER_WEIGHT * weights).max(n / 32).max(2000);
+    (6 * count <= n).then_some(count)
 }
 
 /// Where in x each of the model's variables lies: output by output, the columns and then the bias.

@@ -4,8 +4,9 @@
 //! scaled by dⱼ = n / (rows using j). That keeps the step unbiased and its cost at O(non-zeros):
 //! xⱼ ← prox(xⱼ − γmⱼ·(∇ⱼfᵢ(x) − c·(∇ⱼfᵢ(x̃) − dⱼgⱼ))), with mⱼ = 1 in the textbook solvers.
 
+use super::Penalty;
 use super::crew::{Crew, Shares};
-use super::sum::{Head, Penalty, Scratch, SparseSum, mean_loss};
+use super::sum::{Head, Scratch, SparseSum, mean_loss};
 use super::table::{Column, Pooled};
 use crate::Result;
 use crate::data::{Design, Terms};

@@ -6,8 +6,9 @@
 //! minimiser as it is. [`Steering`] chooses θ.
 
 use super::Linear;
+use super::Penalty;
 use super::steering::{Signs, Steering};
-use super::sum::{Head, Penalty};
+use super::sum::Head;
 use crate::Result;
 use crate::data::RowBuffer;
 use crate::parallel::Team;

@@ -4,6 +4,7 @@
 //! and a [`Head`] turns the pooled record into a loss: that is a linear model, a factorization
 //! machine, or a network whose first layer is the table.
 
+use super::Penalty;
 use super::table::Pooled;
 use crate::Result;
 use crate::data::{Design, Responses, Row, RowBuffer, Terms, Usage};
@@ -59,92 +60,6 @@ pub(crate) trait Head<T>: Sync {
         pooled: &mut Pooled<T>,
         scratch: &mut Self::Scratch,
     ) -> f64;
-}
-
-/// λ₁|w| + λ₂w²/2 on each w = unit·parameter.
-#[derive(Clone)]
-pub(crate) struct Penalty<T> {
-    pub l1: T,
-    /// For each lane of a record.
-    pub l2: Vec<T>,
-    /// For each column.
-    pub units: Vec<T>,
-    /// λ₂ for each entry of the tail.
-    pub tail: Vec<T>,
-    /// λ₁ for the tail.
-    pub tail_l1: T,
-    /// Whether the table's entries must be at least 0.
-    pub non_negative: bool,
-}
-
-impl<T: Real> Penalty<T> {
-    /// Whether the proximal step can set a weight to zero.
-    pub fn is_sharp(&self) -> bool {
-        self.l1 > T::zero() || self.non_negative
-    }
-
-    /// The proximal step of the sharp part, which moves `value` by up to `threshold`.
-    #[inline(always)]
-    pub fn shrink(&self, value: T, threshold: T) -> T {
-        // A clamp in the form that compiles to two instructions, with no branch to mispredict.
-        let low = if self.non_negative {
-            T::neg_infinity()
-        } else {
-            -threshold
-        };
-        let above_low = if value > low { value } else { low };
-        value
-            - if above_low < threshold {
-                above_low
-            } else {
-                threshold
-            }
-    }
-
-    /// The same for an entry of the tail.
-    #[inline(always)]
-    pub fn shrink_tail(value: T, threshold: T) -> T {
-        value - value.max(-threshold).min(threshold)
-    }
-
-    pub fn value(&self, x: &[T]) -> f64 {
-        let (table, tail) = x.split_at(x.len() - self.tail.len());
-        let mut sum: f64 = tail
-            .iter()
-            .zip(&self.tail)
-            .map(|(&w, &l2)| (self.tail_l1 * w.abs()).wide() + (l2 * w * w).wide() / 2.0)
-            .sum();
-        for (lanes, &unit) in table.chunks_exact(self.l2.len()).zip(&self.units) {
-            let costs = lanes.iter().map(|&w| (unit * w).abs()).zip(&self.l2);
-            sum += costs
-                .map(|(w, &l2)| w * (self.l1 + T::of(0.5) * l2 * w))
-                .sum::<T>()
-                .wide();
-        }
-        sum
-    }
-
-    /// The entry of the least subgradient, where the mean loss has the given `slope`.
-    pub fn least_slope(&self, column: usize, lane: usize, w: f64, slope: f64) -> f64 {
-        let unit = self.units[column].wide();
-        let (smooth, l1) = (
-            slope + self.l2[lane].wide() * unit * unit * w,
-            self.l1.wide() * unit,
-        );
-        match w == 0.0 {
-            true => -self.shrink(T::of(-smooth), T::of(l1)).wide(),
-            false => smooth + l1.copysign(w),
-        }
-    }
-
-    /// The same for an entry of the tail.
-    pub fn least_tail_slope(&self, entry: usize, w: f64, slope: f64) -> f64 {
-        let (smooth, l1) = (slope + self.tail[entry].wide() * w, self.tail_l1.wide());
-        match w == 0.0 {
-            true => smooth - smooth.clamp(-l1, l1),
-            false => smooth + l1.copysign(w),
-        }
-    }
 }
 
 pub(crate) struct SparseSum<'a, T, H> {
@@ -235,8 +150,8 @@ impl<T: Real, H: Head<T>> SparseSum<'_, T, H> {
         (self.design.columns, entries / self.terms.len() as f64)
     }
 
-    /// About `count` of the terms, in runs that are evenly spread, and the usage to expect of them.
-    pub fn thinned(&self, count: usize) -> (Terms, Vec<Usage>) {
+    /// Calls `body` on the sum over about `count` of the terms, in runs that are evenly spread.
+    pub fn with_sample<R>(&self, count: usize, body: impl FnOnce(&SparseSum<T, H>) -> R) -> R {
         let (n, run) = (self.terms.len(), (count / 512).clamp(1, CHUNK));
         let runs = (0..count / run).map(|index| share(n, index, count / run).start);
         let terms: Vec<usize> = runs.flat_map(|first| first..first + run).collect();
@@ -245,7 +160,12 @@ impl<T: Real, H: Head<T>> SparseSum<'_, T, H> {
             count: (usage.count as f32 * kept).ceil() as u32,
             squares: usage.squares * kept,
         });
-        (self.terms.select(&terms), usage.collect())
+        body(&SparseSum {
+            terms: &self.terms.select(&terms),
+            usage: &usage.collect::<Vec<_>>(),
+            penalty: self.penalty.clone(),
+            ..*self
+        })
     }
 
     /// Prepares for the terms that come `distance` and twice as many after the `i`-th. Returns the

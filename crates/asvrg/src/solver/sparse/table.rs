@@ -1,6 +1,6 @@
 //! A batch's three ways through the table: pooling it, summing its gradient, and stepping it.
 
-use super::sum::Penalty;
+use super::Penalty;
 use crate::data::{Design, RowBuffer, Terms};
 use crate::kernel::{by_strip, lightly_vectorized, with_lanes};
 use crate::real::{Aligned, Real, zeros};

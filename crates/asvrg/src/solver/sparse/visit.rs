@@ -3,9 +3,10 @@
 use std::hint::select_unpredictable;
 
 use super::Linear;
+use super::Penalty;
 use super::proximal::Constants;
 use super::steering::Signs;
-use super::sum::{Head, Penalty};
+use super::sum::Head;
 use crate::data::{Row, RowBuffer};
 use crate::kernel::{GROUP, Lanes, Strip, by_strip, gather, prefetch_at, total, widen, with_lanes};
 use crate::parallel::SharedVector;
