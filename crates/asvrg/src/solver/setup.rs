@@ -171,7 +171,7 @@ impl Setup {
                 width,
                 ..
             } => {
-                let needed = (5.0 * entries_per_column(width) * columns as f64)
+                let needed = (20.0 * entries_per_column(width) * columns as f64)
                     .min(entries as f64)
                     .max(4e3 * workers as f64);
                 (terms as f64 / entries.max(1) as f64 * needed) as usize / batch
