@@ -137,7 +137,7 @@ impl Trainer<'_> {
     pub fn pace(passes: f64) -> Pace {
         Pace {
             settled: 2000.0,
-            tail: 0.3,
+            tail: 0.15,
             rise: 0.04,
             // Factors leave the saddle at zero faster with a bold step, but a rare column needs
             // passes to shed its noise.
