@@ -55,6 +55,7 @@ from benchmarks.sparse import rows as sparse_rows
 from benchmarks.sparse import threads as sparse_threads
 from benchmarks.sparse import tune as sparse_tune
 from benchmarks.sweep import serving
+from benchmarks.sweep.cases import CASES as SWEEP_CASES
 from benchmarks.workloads import WORKLOADS
 
 HERE = Path(__file__).parent
@@ -123,7 +124,7 @@ COMMANDS = {
         sweep,
         [
             ASVRG,
-            _subset("--cases", sweep.CASES),
+            _subset("--cases", SWEEP_CASES),
             _subset("--contenders", sweep.CONTENDERS),
             ("--tune", dict(action="store_true", help="search the peers' settings afresh")),
         ],

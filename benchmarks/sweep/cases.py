@@ -20,6 +20,7 @@ from benchmarks.sweep.races import ModelRace, NetworkRace, Race
 
 # Newton's method is a contender up to this many weights.
 FEW_WEIGHTS = 500
+EPOCHS = tuple(range(1, 9))
 
 
 def _solvers(problem: Problem) -> list[Solver]:
@@ -68,12 +69,12 @@ def _fashion_softmax(root: Path, _: Path) -> Race:
 
 def _clicks(folder: Path, rows: int, sizes: list[int], rank: int) -> Race:
     data.write_clicks(folder, rows, sizes)
-    return ModelRace(Clicks(folder, rank), [replace(solvers.XLEARN, ladder=range(1, 9))])
+    return ModelRace(Clicks(folder, rank), [replace(solvers.XLEARN, ladder=EPOCHS)])
 
 
 def _ratings(folder: Path, rows: int, users: int, items: int, rank: int) -> Race:
     data.write_ratings(folder, rows, users, items)
-    return ModelRace(Ratings(folder, rank), [replace(solvers.CMFREC, ladder=range(1, 9))])
+    return ModelRace(Ratings(folder, rank), [replace(solvers.CMFREC, ladder=EPOCHS)])
 
 
 M = 10**6

@@ -88,6 +88,16 @@ impl<'a, T: Real, S: Send> Crew<'a, T, S> {
         }
     }
 
+    /// For gradient steps among many workers. Averaging lets a hot column move only so far in one
+    /// round, so the rounds must be more: down to a tenth of an entry for each of the `columns`.
+    pub fn in_short_chunks(mut self, columns: usize) -> Self {
+        let shortening = (self.setup.workers as f64 / 4.0).powf(1.5).max(1.0);
+        let shortest = (0.1 * columns as f64).max(250.0) / self.row_len.max(1.0);
+        let chunk = (self.chunk as f64 / shortening).max(shortest);
+        self.chunk = self.chunk.min(chunk.ceil() as usize);
+        self
+    }
+
     /// How many rows ahead to fetch, so that they arrive in time.
     pub fn lead(&self) -> usize {
         ((64.0 / self.row_len) as usize).clamp(1, 16)

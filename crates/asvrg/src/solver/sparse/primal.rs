@@ -85,15 +85,20 @@ impl<'a, H: Head<T>> PrimalEngine<'a, H> {
                     unit,
                 }
             });
+        let crew = Crew::new(setup, team, cancel, sum.shape(), sum.head.width(), || {
+            [(); 2].map(|()| Scratch::new(sum.head))
+        });
         Self {
             sum,
             validation,
             setup,
             team,
             cancel,
-            crew: Crew::new(setup, team, cancel, sum.shape(), sum.head.width(), || {
-                [(); 2].map(|()| Scratch::new(sum.head))
-            }),
+            crew: if pace.is_some() {
+                crew.in_short_chunks(sum.design.columns)
+            } else {
+                crew
+            },
             columns: columns.collect(),
             tail_pace: (quiet(n) * pace.map_or(1.0, |pace| pace.tail)) as T
                 * sum.head.tail_freedom(),
