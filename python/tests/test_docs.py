@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = [ROOT / "docs/python.md", ROOT / "docs/scikit-learn.md"]
+PAGES = [ROOT / "README.md", ROOT / "docs/python.md", ROOT / "docs/scikit-learn.md"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
