@@ -149,7 +149,7 @@ fn a_few_long_rows_do_not_drown_the_others() {
 fn a_linear_classifier_sees_past_an_outlier_on_the_right_side() {
     let (clean, mut labels) = sides(2000, COLUMNS);
     labels[0] = 1;
-    for (value, intercept) in [(1e5, true), (1e9, true), (1e9, false)] {
+    for (value, intercept) in [(1e5, true), (1e9, true), (1e15, true), (1e9, false)] {
         let config = LinearConfig {
             intercept,
             ..LinearConfig::default()

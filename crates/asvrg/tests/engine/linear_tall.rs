@@ -51,3 +51,23 @@ fn a_column_that_the_sample_misses_is_still_fitted() {
     );
     assert!(weights[0] < -1.0 && report.stop_reason == StopReason::Converged);
 }
+
+#[test]
+fn the_difference_of_two_timestamps_is_found() {
+    let rows = 20_000;
+    let (starts, lengths) = (uniform(rows, 3), uniform(rows, 4));
+    let pairs = starts.iter().zip(&lengths).map(|(start, length)| {
+        let start = 1.7e9 + 1.5e7 * start;
+        [start, start + 30.0 * (length + 1.0)]
+    });
+    let x: Vec<f64> = pairs.flatten().collect();
+    let targets = Targets::Values {
+        values: &lengths,
+        outputs: 1,
+    };
+    let data = Dataset::new(Matrix::new(&x, 2).unwrap(), targets).unwrap();
+    let fit =
+        LinearConfig::default().fit(&data, None, &Options::default(), &mut Monitor::default());
+    let weights = fit.unwrap().0.to_parts().weights;
+    assert!((30.0 * weights[1] - 1.0).abs() < 0.01, "{weights:?}");
+}

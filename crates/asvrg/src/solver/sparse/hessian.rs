@@ -14,6 +14,9 @@ use crate::parallel::Team;
 use crate::real::{Aligned, Real, zeros};
 use crate::solver::monitor::Cancel;
 
+/// A term whose loss bends less than this, over n, has been settled. If it is a gross outlier it
+/// would still outweigh all the others, and hold its column to steps that gain nothing.
+const NEGLIGIBLE: f64 = 1e-14;
 /// Terms taken at once.
 const TILE: usize = 96;
 /// The rows of a block that one matrix product sums. Less of its lower triangle is then wasted.
@@ -72,7 +75,12 @@ pub(crate) fn hessian<T: Real>(
                 let (index, weight) = sum.terms.get(terms[i]);
                 let slope = |k: usize| slopes[i * width + k].wide() / weight;
                 let target = sum.head.responses.get(index);
-                weight * sum.head.loss.second_derivative(target, outputs, slope)
+                let bend = weight * sum.head.loss.second_derivative(target, outputs, slope);
+                if bend.abs() < NEGLIGIBLE * n as f64 {
+                    0.0
+                } else {
+                    bend
+                }
             };
             for (i, &term) in terms.iter().enumerate() {
                 let row = sum.design.row(sum.terms.get(term).0, buffer);

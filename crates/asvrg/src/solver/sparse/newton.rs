@@ -22,6 +22,8 @@ use crate::{Loss, Result};
 pub(crate) const MOST_WEIGHTS: usize = 2500;
 /// Multiplications that take no time worth saving.
 const TRIFLE: f64 = 1e7;
+/// Any less would be lost in the Hessian's rounding.
+const LEAST_DAMPING: f64 = 1e-14;
 /// The sample for a head start has this many terms for each weight. Its minimiser is then within
 /// about 1% of the objective, and each step with its Hessian gains nearly two digits more.
 const TERMS_PER_WEIGHT: usize = 100;
@@ -81,7 +83,7 @@ impl<T: Real> Newton<T> {
         let tol = setup.options.tol.unwrap_or(DEFAULT_TOL);
         Self {
             from_pass,
-            damping: if quadratic { 1e-10 } else { 1e-3 },
+            damping: if quadratic { LEAST_DAMPING } else { 1e-3 },
             least_gain: tol * tol * sample.map_or(1e-2, |_| 1.0),
             good_pace: (30.0 * pass / step(n)).clamp(4.0, 30.0),
             sample,
@@ -179,6 +181,8 @@ impl<T: Real> Newton<T> {
         // Whether the Hessian is not quite the one here.
         let (mut stale, mut finished) = (bends.is_some(), false);
         let quadratic = sum.head.loss == Loss::Squared;
+        // The least damping that has not failed.
+        let mut floor = LEAST_DAMPING;
         while used + u64::from(bends.is_none()) < passes && !cancel.is_set() {
             let hessian = match &bends {
                 Some(bends) => bends,
@@ -190,6 +194,7 @@ impl<T: Real> Newton<T> {
             let Some((weights, promised)) = expand(sum, &here, hessian).minimise(self.damping)
             else {
                 self.damping *= 100.0;
+                floor = self.damping;
                 if self.damping.is_finite() {
                     continue;
                 } else {
@@ -200,11 +205,11 @@ impl<T: Real> Newton<T> {
             let small = promised.max(here.exact.norm.powi(2)) <= self.least_gain * objective.abs();
             if small || promised <= f64::EPSILON * objective.abs() {
                 // Damping may hide what a flat direction has to give.
-                finished = self.damping <= 1e-9;
+                finished = self.damping <= floor;
                 if finished {
                     break;
                 }
-                self.damping = 1e-10;
+                self.damping = floor;
                 continue;
             }
             if stale && promised * self.good_pace > last_promise {
@@ -220,19 +225,16 @@ impl<T: Real> Newton<T> {
             let gain = objective - trial.exact.objective + slack;
             if gain > 0.0 && !cancel.is_set() {
                 let easing = if gain > 0.5 * promised { 0.05 } else { 1.0 };
-                self.damping = (self.damping * easing).max(1e-14);
+                self.damping = (self.damping * easing).max(floor);
                 (here, last_promise) = (trial, promised);
                 stale |= !quadratic;
-                // An exact model has been minimised.
-                finished =
-                    !stale && !sum.penalty.is_sharp() && self.damping <= 1e-9 && used < passes;
-                if finished {
-                    break;
-                }
             } else if stale {
                 bends = None;
             } else {
+                // Rounding must have misled a step that promised so little.
+                let is_noise = promised <= 1e-6 * objective.abs();
                 self.damping = (self.damping * 8.0).min(1e30);
+                floor = if is_noise { self.damping } else { floor };
             }
         }
         x.copy_from_slice(&here.x);
