@@ -1,4 +1,4 @@
-"""Peak resident memory of a default linear fit, reading included, against what it has to hold.
+"""Peak resident memory of a linear fit, reading included, against what it has to hold.
 
 That is 8 bytes a non-zero, and an allowance for the solver's vectors. The files are
 reviews/train.svm, and generated rows as LIBSVM and as NPZ.
@@ -25,7 +25,7 @@ def _measure(
 ) -> tuple[float, float]:
     """The peak and the need, in megabytes."""
     peak = asvrg.folder / "peak.txt"
-    train(asvrg, *arguments, "--model", "linear", wrapper=memory.launcher(peak))
+    train(asvrg, *arguments, "--model", "linear", "--passes", 14, wrapper=memory.launcher(peak))
     need = NON_ZERO_BYTES * non_zeros + ROW_BYTES * rows + FEATURE_BYTES * features
     return int(peak.read_text()) / 1e6, need / 1e6
 
