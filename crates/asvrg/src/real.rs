@@ -13,6 +13,7 @@ use pulp::Simd;
 pub trait Real:
     Float
     + NumAssign
+    + Into<f64>
     + Pod
     + Send
     + Sync

@@ -146,7 +146,7 @@ fn train<H: Head<f32>>(
     let per_term = (epoch.step_at(epoch.updates / 2) / setup.batch as f64) as f32;
     let mut settling = engine.settling(&x, reach * per_term, 1.0);
     for (settling, usage) in settling
-        .chunks_exact_mut(1 + usize::from(sum.head.factor_lanes() > 0))
+        .chunks_exact_mut(1 + usize::from(sum.head.factors().lanes() > 0))
         .zip(usage.iter())
     {
         if usage.count == 0 {
@@ -178,7 +178,7 @@ fn weigh<T>(
     factor: fn(f32) -> f32,
 ) {
     let factor_at = |t: f32| factor(if t > 1e-4 { t / -(-t).exp_m1() } else { 1.0 });
-    let (width, factors) = (head.width(), head.factor_lanes());
+    let (width, factors) = (head.width(), head.factors().lanes());
     let settling = settling.chunks_exact(1 + usize::from(factors > 0));
     let (table, tail) = change.split_at_mut(change.len().min(settling.len() * width));
     for (record, settling) in table.chunks_exact_mut(width).zip(settling) {

@@ -1,17 +1,14 @@
 //! Rows as lists of entries, in the columns and units that a fit works in. Models that keep one
 //! record for each column read dense and sparse rows through this alone.
 
-use std::ops::Range;
+use bytemuck::cast_slice;
 
 use super::recoding::{DROPPED, Recoder};
 use super::{Csr, Reader, Recoding, Rows, Scaling};
-use crate::kernel::{prefetch, prefetch_at, vectorized};
+use crate::kernel::{Upcoming, prefetch_at, vectorized};
 
 /// Dense entries that are tested for zero at once.
 const GROUP: usize = 32;
-
-/// The most numbers that are loaded ahead. They stay in the second-level cache.
-const MOST_LOADED: usize = 1 << 16;
 
 /// One row's entries. In a [`Design`] their columns rise.
 #[derive(Clone, Copy, Default)]
@@ -27,15 +24,6 @@ impl<'a> Row<'a> {
         (self.indices.last()).is_some_and(|&last| last as usize + 1 == self.indices.len())
     }
 
-    /// Starts loading the entries from the `first` on.
-    #[inline(always)]
-    pub fn prefetch_from(self, first: usize) {
-        if first < self.indices.len() {
-            prefetch(&self.indices[first..]);
-            prefetch(&self.values[first..]);
-        }
-    }
-
     #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = (usize, f32)> + 'a {
         self.indices
@@ -49,8 +37,6 @@ impl<'a> Row<'a> {
 #[derive(Default)]
 pub(crate) struct RowBuffer {
     all: Vec<f32>,
-    /// The whole rows that `all` holds.
-    loaded: Range<usize>,
     pub(super) entries: Vec<(u32, f64)>,
     pub(super) indices: Vec<u32>,
     pub(super) values: Vec<f32>,
@@ -71,9 +57,9 @@ enum Store<'a> {
         values: Vec<f32>,
     },
     /// Dense rows without their zeros, and the fit's column for each of the user's.
-    Compressed(Reader<'a, f32>, Option<Vec<u32>>),
+    Compressed(Reader<'a>, Option<Vec<u32>>),
     /// Dense rows with their zeros, and the indices that they all share.
-    Whole(Reader<'a, f32>, Vec<u32>),
+    Whole(Reader<'a>, Vec<u32>),
 }
 
 impl<'a> Design<'a> {
@@ -139,24 +125,16 @@ impl<'a> Design<'a> {
         matches!(self.store, Store::Whole(..))
     }
 
-    /// Prepares for `count` rows from `first` to `last`. If they are whole and lie close together,
-    /// they are standardised in one go, and then only once however often they are read.
-    pub fn load(&self, [first, last]: [usize; 2], count: usize, buffer: &mut RowBuffer) {
-        let (Store::Whole(reader, _), rows) = (&self.store, first..last + 1) else {
-            return;
-        };
-        if rows.len() <= 2 * count && rows.len() * self.columns <= MOST_LOADED {
-            buffer.all.resize(rows.len() * self.columns, 0.0);
-            vectorized(
-                #[inline(always)]
-                || {
-                    for (row, values) in rows.clone().zip(buffer.all.chunks_exact_mut(self.columns))
-                    {
-                        reader.read(row, values);
-                    }
-                },
-            );
-            buffer.loaded = rows;
+    /// The dense rows, if a tile of them is best multiplied whole by records of this `width`.
+    pub fn whole(&self, width: usize) -> Option<&Reader<'a>> {
+        self.reader().filter(|_| width == 1 || self.keeps_zeros())
+    }
+
+    /// The dense rows, if they keep all their columns.
+    pub fn reader(&self) -> Option<&Reader<'a>> {
+        match &self.store {
+            Store::Compressed(reader, None) | Store::Whole(reader, _) => Some(reader),
+            _ => None,
         }
     }
 
@@ -164,10 +142,6 @@ impl<'a> Design<'a> {
     pub fn row<'b>(&'b self, row: usize, buffer: &'b mut RowBuffer) -> Row<'b> {
         match &self.store {
             Store::Borrowed(csr) => csr.row(row),
-            Store::Whole(_, indices) if buffer.loaded.contains(&row) => Row {
-                indices,
-                values: &buffer.all[(row - buffer.loaded.start) * self.columns..][..self.columns],
-            },
             _ => self.other_row(row, buffer),
         }
     }
@@ -210,7 +184,7 @@ impl<'a> Design<'a> {
         }
     }
 
-    /// Starts loading where a sparse row lies, which [`prefetch`](Self::prefetch) would wait for.
+    /// Starts loading where a sparse row lies, which [`upcoming`](Self::upcoming) would wait for.
     #[inline(always)]
     pub fn prefetch_place(&self, row: usize) {
         match &self.store {
@@ -220,19 +194,20 @@ impl<'a> Design<'a> {
         }
     }
 
-    /// Starts loading a dense row that will be read soon. A sparse row's entries are returned
-    /// instead, for the caller to ask for between its own reads.
+    /// The memory that a row will be read from.
     #[inline(always)]
-    pub fn prefetch(&self, row: usize) -> Row<'_> {
+    pub fn upcoming(&self, row: usize) -> Upcoming<'_> {
         if let Store::Compressed(reader, _) | Store::Whole(reader, _) = &self.store {
-            reader.prefetch(row);
+            let bytes = reader.matrix().row_bytes(row);
+            return Upcoming(bytes.split_at(bytes.len() / 2).into());
         }
-        self.in_memory(row)
+        let Row { indices, values } = self.in_memory(row);
+        Upcoming([cast_slice(indices), cast_slice(values)])
     }
 }
 
 fn compress<'b>(
-    reader: &Reader<f32>,
+    reader: &Reader,
     targets: Option<&[u32]>,
     row: usize,
     buffer: &'b mut RowBuffer,
@@ -243,7 +218,7 @@ fn compress<'b>(
         values,
         ..
     } = buffer;
-    let room = reader.columns().next_multiple_of(GROUP);
+    let room = reader.matrix().columns().next_multiple_of(GROUP);
     all.resize(room, 0.0);
     values.resize(room, 0.0);
     indices.resize(room, 0);

@@ -52,8 +52,7 @@ impl Evening {
 
     /// In units of the columns' sizes, the mean squared length is the mean number of entries.
     fn is_needed(&self, terms: usize, usage: &[Usage]) -> bool {
-        let entries: f64 = usage.iter().map(|usage| f64::from(usage.count)).sum();
-        entries / terms as f64 > self.longest
+        Usage::row_len(usage, terms) > self.longest
     }
 
     fn squared_length(&self, design: &Design, row: usize, buffer: &mut RowBuffer) -> f64 {

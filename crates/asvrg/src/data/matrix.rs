@@ -126,7 +126,12 @@ impl<'a> Matrix<'a> {
 
     #[inline(always)]
     pub(super) fn prefetch(&self, row: usize) {
-        with_slice!(self.slice_rows(row..row + 1).elements, slice => prefetch(slice));
+        prefetch(self.row_bytes(row));
+    }
+
+    #[inline(always)]
+    pub(super) fn row_bytes(&self, row: usize) -> &'a [u8] {
+        with_slice!(self.slice_rows(row..row + 1).elements, slice => bytemuck::cast_slice(slice))
     }
 
     /// One row, in full precision.

@@ -36,25 +36,7 @@ impl TargetScaling {
     pub fn estimate(targets: &Targets, terms: &Terms) -> Self {
         let outputs = targets.outputs();
         let n = terms.len() as f64;
-        let means_of = |f: &dyn Fn(usize, f64) -> f64| {
-            let mut means = vec![0.0; outputs];
-            for (row, weight) in terms.iter() {
-                match *targets {
-                    Targets::Classes { labels, .. } if outputs > 1 => {
-                        means[labels[row] as usize] += weight
-                    }
-                    Targets::Classes { labels, .. } => means[0] += weight * f64::from(labels[row]),
-                    _ => {
-                        let values = &targets.values()[row * outputs..][..outputs];
-                        for (k, (mean, &y)) in means.iter_mut().zip(values).enumerate() {
-                            *mean += weight * f(k, y);
-                        }
-                    }
-                }
-            }
-            means.into_iter().map(|sum| sum / n).collect::<Vec<_>>()
-        };
-        let means = means_of(&|_, y| y);
+        let means = means_of(targets, terms, |_, y| y);
         let overall = |values: &[f64]| {
             Some(values.iter().sum::<f64>() / outputs as f64)
                 .filter(|mean| mean.is_normal())
@@ -79,7 +61,7 @@ impl TargetScaling {
                 }
             }
             Prediction::Value => {
-                let variances = means_of(&|k, y| (y - means[k]).powi(2));
+                let variances = means_of(targets, terms, |k, y| (y - means[k]).powi(2));
                 let variance = overall(&variances);
                 let spread = variances.iter().map(|v| (v / variance).sqrt()).collect();
                 Self {
@@ -104,6 +86,33 @@ impl TargetScaling {
     }
 }
 
+/// For each output k, the weighted mean of `f(k, target)`, or else the share of its class.
+fn means_of(targets: &Targets, terms: &Terms, f: impl Fn(usize, f64) -> f64) -> Vec<f64> {
+    let (outputs, values) = (targets.outputs(), targets.values());
+    let mut sums = vec![0.0; outputs];
+    let weighted = terms.iter();
+    match *targets {
+        Targets::Classes { labels, .. } if outputs > 1 => {
+            weighted.for_each(|(row, weight)| sums[labels[row] as usize] += weight);
+        }
+        Targets::Classes { labels, .. } => {
+            sums[0] = weighted
+                .map(|(row, weight)| weight * f64::from(labels[row]))
+                .sum();
+        }
+        _ if outputs == 1 => {
+            sums[0] = weighted
+                .map(|(row, weight)| weight * f(0, values[row]))
+                .sum()
+        }
+        _ => weighted.for_each(|(row, weight)| {
+            let pairs = sums.iter_mut().zip(&values[row * outputs..]).enumerate();
+            pairs.for_each(|(k, (sum, &y))| *sum += weight * f(k, y));
+        }),
+    }
+    sums.iter().map(|sum| sum / terms.len() as f64).collect()
+}
+
 /// Each row's target, ready for the loss.
 pub(crate) enum Responses<T> {
     Classes(Vec<u32>),
@@ -120,6 +129,10 @@ impl<T: Real> Responses<T> {
             }
             Targets::Classes { labels, .. } => labels.iter().map(|&y| T::of(y.into())).collect(),
             Targets::Counts { .. } => pairs.map(|(y, _)| T::of(y / scaling.loss_scale)).collect(),
+            _ if outputs == 1 => {
+                let scaled = |y: &f64| T::of((y - scaling.offset[0]) / scaling.stretch);
+                targets.values().iter().map(scaled).collect()
+            }
             _ => pairs
                 .map(|(y, offset)| T::of((y - offset) / scaling.stretch))
                 .collect(),

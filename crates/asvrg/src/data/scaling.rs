@@ -2,10 +2,9 @@
 
 use super::{Bound, Design, Elements, Matrix, Recoding, outliers};
 use crate::Result;
-use crate::kernel::{Block, vectorized};
+use crate::kernel::lightly_vectorized;
 use crate::parallel::Team;
 use crate::random::Key;
-use crate::real::Real;
 
 /// Rows behind the columns' means and variances.
 const SAMPLE: usize = 1024;
@@ -21,14 +20,20 @@ pub(crate) struct Scaling {
     pub bounds: Vec<Bound>,
 }
 
-/// Sums over the sampled rows, one entry for each column.
+/// Columns whose sums are kept in registers together.
+const LANES: usize = 4;
+/// Rows that are read before their sums are taken.
+const ROWS_AT_ONCE: usize = 8;
+
+/// Sums over the sampled rows, for `LANES` columns.
+#[derive(Clone, Copy, Default)]
 struct Moments {
     /// Of the distance above the column's least value, which loses no digits to a large offset.
-    sum: Vec<f64>,
-    squares: Vec<f64>,
-    at_low: Vec<f64>,
-    at_high: Vec<f64>,
-    zeros: Vec<f64>,
+    sum: [f64; LANES],
+    squares: [f64; LANES],
+    at_low: [f64; LANES],
+    at_high: [f64; LANES],
+    zeros: [f64; LANES],
 }
 
 impl Scaling {
@@ -95,15 +100,21 @@ impl Scaling {
         key: Key,
         team: &Team,
     ) -> Result<Self> {
-        let (lows, highs): (Vec<f64>, Vec<f64>) = ranges.iter().copied().unzip();
+        let padded = ranges.iter().copied().chain([(0.0, 0.0); LANES - 1]);
+        let (lows, highs): (Vec<f64>, Vec<f64>) =
+            padded.take(ranges.len().next_multiple_of(LANES)).unzip();
         let sample = key.sample(SAMPLE, matrix.rows());
         let parts = team.split(sample.len(), |part| {
             Moments::of(matrix, &sample[part], &lows, &highs)
         })?;
         let mut scaling = Self::identity(matrix.columns());
         for (j, (low, high)) in ranges.into_iter().enumerate() {
-            let mean = |of: fn(&Moments) -> &[f64]| {
-                parts.iter().map(|part| of(part)[j]).sum::<f64>() / sample.len() as f64
+            let mean = |of: fn(&Moments) -> &[f64; LANES]| {
+                parts
+                    .iter()
+                    .map(|part| of(&part[j / LANES])[j % LANES])
+                    .sum::<f64>()
+                    / sample.len() as f64
             };
             let above = mean(|m| &m.sum);
             // The variance among the rows that use the column. The plain variance would blow up a
@@ -131,164 +142,46 @@ impl Scaling {
 }
 
 impl Moments {
-    fn of(matrix: &Matrix, rows: &[usize], lows: &[f64], highs: &[f64]) -> Self {
-        let columns = matrix.columns();
-        let [
-            mut row_values,
-            mut sum,
-            mut squares,
-            mut at_low,
-            mut at_high,
-            mut zeros,
-        ] = std::array::from_fn(|_| vec![0.0; columns]);
-        vectorized(
+    /// `lows` and `highs` are padded to whole lanes.
+    fn of(matrix: &Matrix, rows: &[usize], lows: &[f64], highs: &[f64]) -> Vec<Self> {
+        let mut values = vec![0.0; ROWS_AT_ONCE * lows.len()];
+        let (lows, highs) = (lows.as_chunks().0, highs.as_chunks().0);
+        let mut all = vec![Self::default(); lows.len()];
+        lightly_vectorized(
             #[inline(always)]
             || {
-                for &row in rows {
-                    matrix.unscaled_row(row, &mut row_values);
-                    for ((x, &low), &high) in row_values.iter_mut().zip(lows).zip(highs) {
-                        *x = x.max(low).min(high);
+                for rows in rows.chunks(ROWS_AT_ONCE) {
+                    for (&row, values) in rows.iter().zip(values.chunks_mut(LANES * all.len())) {
+                        matrix.unscaled_row(row, values);
                     }
-                    let values = || row_values.iter().copied();
-                    accumulate(&mut sum, values().zip(lows).map(|(x, low)| x - low));
-                    accumulate(
-                        &mut squares,
-                        values().zip(lows).map(|(x, low)| (x - low).powi(2)),
-                    );
-                    accumulate(
-                        &mut at_low,
-                        values().zip(lows).map(|(x, &low)| f64::from(x == low)),
-                    );
-                    accumulate(
-                        &mut at_high,
-                        values().zip(highs).map(|(x, &top)| f64::from(x == top)),
-                    );
-                    accumulate(&mut zeros, values().map(|x| f64::from(x == 0.0)));
-                }
-            },
-        );
-        Self {
-            sum,
-            squares,
-            at_low,
-            at_high,
-            zeros,
-        }
-    }
-}
-
-#[inline(always)]
-fn accumulate(sums: &mut [f64], values: impl Iterator<Item = f64>) {
-    sums.iter_mut()
-        .zip(values)
-        .for_each(|(sum, value)| *sum += value);
-}
-
-/// Reads the rows of one matrix in standardised units.
-#[derive(Clone)]
-pub(crate) struct Reader<'a, T> {
-    matrix: Matrix<'a>,
-    /// Offset and gain for the stored values, in f64 for f64 rows and otherwise in `T`.
-    wide: [Vec<f64>; 2],
-    narrow: [Vec<T>; 2],
-    bounds: Vec<Bound>,
-}
-
-impl<'a, T: Real> Reader<'a, T> {
-    pub fn new(matrix: Matrix<'a>, scaling: &Scaling) -> Self {
-        let offset = scaling
-            .offset
-            .iter()
-            .map(|offset| offset / matrix.scale)
-            .collect();
-        let gain = scaling
-            .gain
-            .iter()
-            .map(|gain| gain * matrix.scale)
-            .collect();
-        let wide: [Vec<f64>; 2] = [offset, gain];
-        let narrow = wide
-            .each_ref()
-            .map(|values| values.iter().map(|&v| T::of(v)).collect());
-        Self {
-            matrix,
-            wide,
-            narrow,
-            bounds: scaling.bounds.clone(),
-        }
-    }
-
-    /// Writes `rows` into the first rows of `tile`, each followed by a constant 1.
-    pub fn fill(&self, tile: &mut Block<T>, rows: impl Iterator<Item = usize>) {
-        vectorized(
-            #[inline(always)]
-            || {
-                let mut rows = rows.enumerate().peekable();
-                while let Some((i, row)) = rows.next() {
-                    if let Some(&(_, next)) = rows.peek() {
-                        self.prefetch(next);
-                    }
-                    if let [values @ .., constant] = tile.row_mut(i) {
-                        self.read(row, values);
-                        *constant = T::one();
+                    let values = values.as_chunks().0;
+                    for (group, moments) in all.iter_mut().enumerate() {
+                        let mut sums = *moments;
+                        for i in 0..rows.len() {
+                            sums.add(values[i * lows.len() + group], lows[group], highs[group]);
+                        }
+                        *moments = sums;
                     }
                 }
             },
         );
+        all
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, row: usize) {
-        self.matrix.prefetch(row);
-    }
-
-    pub fn columns(&self) -> usize {
-        self.matrix.columns()
-    }
-
-    #[inline(always)]
-    pub fn read(&self, row: usize, out: &mut [T]) {
-        #[inline(always)]
-        fn standardise<E: Copy, W: Real, T>(
-            (stored, out): (&[E], &mut [T]),
-            [offset, gain]: &[Vec<W>; 2],
-            (before, after): (impl Fn(E) -> W, impl Fn(W) -> T),
-        ) {
-            for (((out, &x), &offset), &gain) in out.iter_mut().zip(stored).zip(offset).zip(gain) {
-                *out = after((before(x) - offset) * gain);
-            }
+    fn add(&mut self, values: [f64; LANES], lows: [f64; LANES], highs: [f64; LANES]) {
+        for l in 0..LANES {
+            let x = if values[l] < lows[l] {
+                lows[l]
+            } else {
+                values[l]
+            };
+            let x = if x > highs[l] { highs[l] } else { x };
+            self.sum[l] += x - lows[l];
+            self.squares[l] += (x - lows[l]) * (x - lows[l]);
+            self.at_low[l] += if x == lows[l] { 1.0 } else { 0.0 };
+            self.at_high[l] += if x == highs[l] { 1.0 } else { 0.0 };
+            self.zeros[l] += if x == 0.0 { 1.0 } else { 0.0 };
         }
-        match self.matrix.slice_rows(row..row + 1).elements {
-            Elements::U8(row) => {
-                standardise((row, out), &self.narrow, (|x| T::of(f64::from(x)), |x| x))
-            }
-            Elements::F32(row) => {
-                standardise((row, out), &self.narrow, (|x| T::of(f64::from(x)), |x| x))
-            }
-            Elements::F64(row) => standardise((row, out), &self.wide, (|x| x, T::of)),
-        }
-        for &Bound { column, low, high } in &self.bounds {
-            let value = self.matrix.value(row, column);
-            // An infinite value stays, and so is noticed.
-            if value.is_finite() {
-                let stored = value.clamp(low, high) / self.matrix.scale;
-                out[column] = T::of((stored - self.wide[0][column]) * self.wide[1][column]);
-            }
-        }
-    }
-
-    /// The share of values that are not zero and their mean square, judged on a few rows.
-    pub fn survey(&self) -> (f64, f64) {
-        let (rows, columns) = (self.matrix.rows(), self.matrix.columns());
-        let sample = Key(0).sample(64, rows);
-        let mut values = vec![T::zero(); columns];
-        let (mut non_zeros, mut squares) = (0, 0.0);
-        for &row in &sample {
-            self.read(row, &mut values);
-            non_zeros += values.iter().filter(|value| !value.is_zero()).count();
-            squares += crate::kernel::dot(&values, &values);
-        }
-        let cells = (sample.len() * columns).max(1) as f64;
-        (non_zeros as f64 / cells, squares / cells)
     }
 }

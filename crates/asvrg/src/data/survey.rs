@@ -1,8 +1,10 @@
 //! What a fit learns of its columns before it starts, and the recoding that follows.
 
+use std::ops::Range;
+
 use super::evening::Evening;
-use super::{Bound, Dataset, Design, Recoding, Row, RowBuffer, Rows, Scaling, Terms, outliers};
-use crate::kernel::lightly_vectorized;
+use super::{Bound, Dataset, Design, Reader, Recoding, RowBuffer, Rows, Scaling, Terms, outliers};
+use crate::kernel::vectorized;
 use crate::parallel::Team;
 use crate::random::Key;
 use crate::{Error, Result};
@@ -20,6 +22,12 @@ pub(crate) struct Usage {
 }
 
 impl Usage {
+    /// The mean non-zeros in each of so many `terms`.
+    pub fn row_len(columns: &[Self], terms: usize) -> f64 {
+        let entries: u64 = columns.iter().map(|usage| u64::from(usage.count)).sum();
+        entries as f64 / terms as f64
+    }
+
     /// The root mean square of the column where it is not zero, or 1 if it never is.
     pub fn size(&self) -> f32 {
         let size = (self.squares / self.count as f32).sqrt();
@@ -101,11 +109,10 @@ impl<'a> Survey<'a> {
         team: &Team,
     ) -> Result<Self> {
         let recoding = Recoding { kept, scaling };
-        // Dense rows are measured fastest with their zeros in place.
-        let design = design_for(data, &recoding).with_zeros(true);
+        let design = design_for(data, &recoding);
         Ok(Self {
             usage: measure(&design, terms, team)?,
-            design: design.with_zeros(false),
+            design,
             recoding,
             evening: None,
         })
@@ -113,8 +120,7 @@ impl<'a> Survey<'a> {
 
     /// The share of the entries of `terms` that are not zero.
     pub fn density(&self, terms: &Terms) -> f64 {
-        let entries: f64 = self.usage.iter().map(|usage| f64::from(usage.count)).sum();
-        entries / terms.len() as f64 / self.usage.len() as f64
+        Usage::row_len(&self.usage, terms.len()) / self.usage.len() as f64
     }
 
     /// If `data` has sparse rows of very uneven length, lets the long ones count for less.
@@ -224,19 +230,47 @@ fn design_for<'a>(data: &Dataset<'a>, recoding: &Recoding) -> Design<'a> {
     }
 }
 
-#[inline(always)]
-fn add_row(usage: &mut [Usage], row: Row, weight: f32, dense: bool) {
-    if dense {
-        for (usage, &a) in usage.iter_mut().zip(row.values) {
-            usage.count += u32::from(a != 0.0);
-            usage.squares += weight * a * a;
-        }
-    } else {
-        for (j, a) in row.iter() {
+fn sparse_usage(design: &Design, terms: &Terms, part: Range<usize>) -> Vec<Usage> {
+    let (mut usage, mut buffer) = (vec![Usage::default(); design.columns], RowBuffer::default());
+    for (row, weight) in part.map(|term| terms.get(term)) {
+        for (j, a) in design.row(row, &mut buffer).iter() {
             usage[j].count += 1;
-            usage[j].squares += weight * a * a;
+            usage[j].squares += weight as f32 * a * a;
         }
     }
+    usage
+}
+
+fn dense_usage(reader: &Reader, terms: &Terms, part: Range<usize>) -> Vec<Usage> {
+    // Each place in a tile has its own sums, so that short rows too make long loops.
+    let columns = reader.matrix().columns();
+    let (rows, mut tile) = ((1024 / columns).max(1), Vec::<f32>::new());
+    let (mut counts, mut squares) = (vec![0; rows * columns], vec![0.0; rows * columns]);
+    for first in part.clone().step_by(rows) {
+        let term = |i| terms.get(first + i);
+        reader.read_list(rows.min(part.end - first), |i| term(i).0, &mut tile);
+        vectorized(
+            #[inline(always)]
+            || {
+                (counts.iter_mut().zip(&tile))
+                    .for_each(|(count, &a)| *count += u32::from(a != 0.0));
+                for (i, row) in tile
+                    .chunks_mut(columns)
+                    .enumerate()
+                    .filter(|_| terms.is_weighted())
+                {
+                    let factor = term(i).1.sqrt() as f32;
+                    row.iter_mut().for_each(|a| *a *= factor);
+                }
+                (squares.iter_mut().zip(&tile)).for_each(|(sum, a)| *sum += a * a);
+            },
+        );
+    }
+    let of_column = |j: usize| Usage {
+        count: counts[j..].iter().step_by(columns).sum(),
+        squares: squares[j..].iter().step_by(columns).sum(),
+    };
+    (0..columns).map(of_column).collect()
 }
 
 pub(crate) fn measure(design: &Design, terms: &Terms, team: &Team) -> Result<Vec<Usage>> {
@@ -247,29 +281,9 @@ pub(crate) fn measure(design: &Design, terms: &Terms, team: &Team) -> Result<Vec
         }
         total
     };
-    let of_terms = |part: std::ops::Range<usize>| {
-        let (mut usage, mut buffer) =
-            (vec![Usage::default(); design.columns], RowBuffer::default());
-        let dense = design.keeps_zeros();
-        let row_of = |term| terms.get(term).0;
-        for first in part.clone().step_by(64) {
-            let tile = first..part.end.min(first + 64);
-            design.load([first, tile.end - 1].map(row_of), tile.len(), &mut buffer);
-            lightly_vectorized(
-                #[inline(always)]
-                || {
-                    for (row, weight) in tile.map(|term| terms.get(term)) {
-                        add_row(
-                            &mut usage,
-                            design.row(row, &mut buffer),
-                            weight as f32,
-                            dense,
-                        );
-                    }
-                },
-            );
-        }
-        usage
+    let of_terms = |part| match design.reader() {
+        Some(reader) => dense_usage(reader, terms, part),
+        None => sparse_usage(design, terms, part),
     };
     let parts = team.split(terms.len(), |part| {
         let spans = part

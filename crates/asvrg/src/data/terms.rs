@@ -218,6 +218,10 @@ impl Terms {
         self.len
     }
 
+    pub fn is_weighted(&self) -> bool {
+        !self.weights.is_empty()
+    }
+
     /// The term's row and weight.
     #[inline(always)]
     pub fn get(&self, term: usize) -> (usize, f64) {

@@ -4,11 +4,11 @@
 //! record, with the biases where the linear weights are. With rank 0 this is a linear model.
 
 use crate::data::{Responses, Terms};
-use crate::kernel::{lightly_vectorized, record_width};
+use crate::kernel::{Lanes, record_width, with_lanes};
 use crate::loss::Loss;
 use crate::objective::Batch;
 use crate::real::Real;
-use crate::solver::sparse::{Head, Pooled};
+use crate::solver::sparse::{Factors, Head, Pooled};
 
 pub(crate) struct FactorHead<T> {
     pub responses: Responses<T>,
@@ -39,25 +39,19 @@ impl<T> FactorHead<T> {
 /// Output `k`'s score without its bias.
 #[inline(always)]
 pub(super) fn score<T: Real>(
+    simd: Lanes,
     sums: &[T],
-    squares: &[T],
+    squares: T,
     (k, outputs): (usize, usize),
     rank: usize,
 ) -> T {
-    let (sum_groups, sum_rest) = sums[k * rank..][..rank].as_chunks::<8>();
-    let (square_groups, square_rest) = squares[k * rank..][..rank].as_chunks::<8>();
+    let (groups, rest) = sums[k * rank..][..rank].as_chunks::<8>();
     let mut lanes = [T::zero(); 8];
-    for (sums, squares) in sum_groups.iter().zip(square_groups) {
-        (0..8).for_each(|l| lanes[l] += sums[l] * sums[l] - squares[l]);
+    for &sums in groups {
+        lanes = simd.mul_add(sums, sums, lanes);
     }
-    let rest: T = sum_rest
-        .iter()
-        .zip(square_rest)
-        .map(|(&sum, &square)| sum * sum - square)
-        .sum();
-    let pairs = ((lanes[0] + lanes[4]) + (lanes[1] + lanes[5]))
-        + ((lanes[2] + lanes[6]) + (lanes[3] + lanes[7]));
-    sums[outputs * rank + k] + T::of(0.5) * (pairs + rest)
+    let rest: T = rest.iter().map(|&sum| sum * sum).sum();
+    sums[outputs * rank + k] + T::of(0.5) * (simd.total(lanes) + rest - squares)
 }
 
 impl<T: Real> Head<T> for FactorHead<T> {
@@ -76,8 +70,11 @@ impl<T: Real> Head<T> for FactorHead<T> {
         record_width(self.outputs * (self.rank + 1))
     }
 
-    fn factor_lanes(&self) -> usize {
-        self.outputs * self.rank
+    fn factors(&self) -> Factors {
+        Factors {
+            outputs: self.outputs,
+            rank: self.rank,
+        }
     }
 
     fn typical_curvature(&self) -> f64 {
@@ -100,12 +97,27 @@ impl<T: Real> Head<T> for FactorHead<T> {
         pooled: &mut Pooled<T>,
         scores: &mut Vec<T>,
     ) -> f64 {
-        lightly_vectorized(
+        with_lanes(
             #[inline(always)]
-            || match self.outputs {
-                // With one score known, the loops over outputs vanish.
-                1 => self.differentiate_with(tail, terms, batch, pooled, &mut [T::zero()]),
-                _ => self.differentiate_with(tail, terms, batch, pooled, scores),
+            |simd| {
+                self.factors().specialised(
+                    self.width(),
+                    #[inline(always)]
+                    |factors, width| {
+                        let given = (simd, tail, factors.rank, width);
+                        match (factors.outputs, self.outputs) {
+                            // With one score known, the loops over outputs vanish.
+                            (1, _) | (0, 1) => self.differentiate_with(
+                                given,
+                                terms,
+                                batch,
+                                pooled,
+                                &mut [T::zero()],
+                            ),
+                            _ => self.differentiate_with(given, terms, batch, pooled, scores),
+                        }
+                    },
+                )
             },
         )
     }
@@ -115,21 +127,25 @@ impl<T: Real> FactorHead<T> {
     #[inline(always)]
     fn differentiate_with(
         &self,
-        tail: &[T],
+        (simd, tail, rank, width): (Lanes, &[T], usize, usize),
         terms: &Terms,
         batch: Batch,
         pooled: &mut Pooled<T>,
         scores: &mut [T],
     ) -> f64 {
-        let (outputs, rank) = (scores.len(), self.rank);
-        let (width, linear, mut total) = (self.width(), outputs * rank, 0.0);
+        let (outputs, linear, mut total) = (scores.len(), scores.len() * rank, 0.0);
         for (i, &term) in batch.terms.iter().enumerate() {
             let sums = &mut pooled.sums[i * width..][..width];
-            let squares = &mut pooled.squares[i * width..][..width];
             for (k, z) in scores.iter_mut().enumerate() {
                 *z = tail[linear + k]
                     + if rank > 0 {
-                        score(sums, squares, (k, outputs), rank)
+                        score(
+                            simd,
+                            sums,
+                            pooled.squares[i * outputs + k],
+                            (k, outputs),
+                            rank,
+                        )
                     } else {
                         sums[k]
                     };
@@ -143,17 +159,12 @@ impl<T: Real> FactorHead<T> {
                 sums[linear + k] = slope;
                 pooled.tail_gradient[linear + k] += if self.intercept { slope } else { T::zero() };
                 if rank > 0 {
-                    let (sums, sum_rest) = sums[k * rank..][..rank].as_chunks_mut::<8>();
-                    let (groups, rest) = squares[k * rank..][..rank].as_chunks_mut::<8>();
-                    for (sums, group) in sums.iter_mut().zip(groups) {
-                        sums.iter_mut().for_each(|sum| *sum *= slope);
-                        *group = [slope; 8];
-                    }
-                    sum_rest
+                    let (groups, rest) = sums[k * rank..][..rank].as_chunks_mut::<8>();
+                    groups
                         .iter_mut()
-                        .zip(rest)
-                        .for_each(|(sum, square)| (*sum, *square) = (*sum * slope, slope));
-                    squares[linear + k] = T::zero();
+                        .for_each(|group| *group = simd.mul(*group, [slope; 8]));
+                    rest.iter_mut().for_each(|sum| *sum *= slope);
+                    pooled.squares[i * outputs + k] = slope;
                 }
             }
         }

@@ -2,9 +2,10 @@
 
 use super::head::score;
 use crate::data::{Bound, Design, Recoding};
+use crate::kernel::Lanes;
 use crate::kernel::record_width;
 use crate::predict::{Job, require_array};
-use crate::solver::sparse::Pooled;
+use crate::solver::sparse::{Factors, Pooled};
 use crate::{Error, Loss, Result, Rows};
 
 /// All that defines an [`Fm`]. With a = clamp(row) − `input_offset`, each output's score is
@@ -150,17 +151,32 @@ impl Fm {
         .checked()?;
         let design = Design::new(rows, &self.centring);
         job.run(
-            |_| Pooled::new(width, true),
+            |_| {
+                Pooled::new(
+                    width,
+                    Factors {
+                        outputs: *outputs,
+                        rank: *rank,
+                    },
+                )
+            },
             |_| 64,
             |pooled, range, out| {
-                pooled.fill_rows(&design, &self.table, range.len(), &|i| range.start + i);
+                pooled.fill_rows(&design, &self.table, range.len(), |i| range.start + i);
                 let records = pooled
                     .sums
                     .chunks_exact(width)
-                    .zip(pooled.squares.chunks_exact(width));
+                    .zip(pooled.squares.chunks_exact(*outputs));
                 for ((sums, squares), scores) in records.zip(out.chunks_exact_mut(*outputs)) {
                     for (k, (z, bias)) in scores.iter_mut().zip(&self.shape.bias).enumerate() {
-                        *z = bias + f64::from(score(sums, squares, (k, *outputs), *rank));
+                        *z = bias
+                            + f64::from(score(
+                                Lanes::Portable,
+                                sums,
+                                squares[k],
+                                (k, *outputs),
+                                *rank,
+                            ));
                     }
                 }
                 true

@@ -47,8 +47,7 @@ impl Lesson<'_> {
         let SparseSum { head, penalty, .. } = sum;
         let (width, columns, n) = (head.width(), sum.design.columns, sum.terms.len());
         let (table, tail) = x.split_at_mut(columns * width);
-        let (mut pooled, mut scratch) =
-            (Pooled::new(width, head.factor_lanes() > 0), head.scratch());
+        let (mut pooled, mut scratch) = (Pooled::new(width, head.factors()), head.scratch());
         let (mut gradient, mut buffer) = (zeros::<f32>(table.len()), RowBuffer::default());
         let (mut uses, mut used) = (vec![0u32; columns], Vec::new());
         let rows = sum.rows();

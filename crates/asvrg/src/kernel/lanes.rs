@@ -50,6 +50,16 @@ impl Lanes {
     pub fn mul<T: Real, const N: usize>(self, a: [T; N], b: [T; N]) -> [T; N] {
         self.mul_add(a, b, [T::neg_zero(); N])
     }
+
+    /// The sum of the lanes.
+    #[inline(always)]
+    pub fn total<T: Real, const N: usize>(self, lanes: [T; N]) -> T {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(simd) => total(simd, lanes),
+            Self::Portable => total(pulp::Scalar128b, lanes),
+        }
+    }
 }
 
 #[inline(always)]
@@ -69,4 +79,19 @@ fn mul_add<T: Real, S: Simd, const N: usize>(
         c[l] += a[l] * b[l];
     }
     c
+}
+
+#[inline(always)]
+fn total<T: Real, S: Simd, const N: usize>(simd: S, values: [T; N]) -> T {
+    let lanes = size_of::<T::Lanes<S>>() / size_of::<T>();
+    if N < lanes {
+        return values.into_iter().sum();
+    }
+    let read =
+        |register: usize| pod_read_unaligned(cast_slice(&values[register * lanes..][..lanes]));
+    let mut sums = read(0);
+    for register in 1..N / lanes {
+        sums = T::fused(simd, T::one().splat(simd), read(register), sums);
+    }
+    T::total(simd, sums)
 }

@@ -1,5 +1,6 @@
 //! SIMD kernels, chosen at run time for the processor at hand. Each is tested against a plain twin.
 
+mod cholesky;
 mod elementwise;
 mod lanes;
 mod masked;
@@ -15,13 +16,14 @@ use std::sync::LazyLock;
 
 use pulp::{Simd, WithSimd};
 
+pub(crate) use cholesky::Cholesky;
 pub(crate) use elementwise::{add_scaled, all_finite, dot, exp, ln_1p, ln_1p_f64, norm, transpose};
 pub(crate) use lanes::{Lanes, with_lanes};
 pub(crate) use masked::{Pattern, masked_product};
-pub(crate) use prefetch::{prefetch, prefetch_at};
-pub(crate) use product::{Mode, product};
-pub(crate) use records::{GROUP, Strip, by_strip, gather, record_width, total, widen};
-pub(crate) use scores::dot_rows;
+pub(crate) use prefetch::{Upcoming, prefetch, prefetch_at};
+pub(crate) use product::{Mode, product, unpadded_product};
+pub(crate) use records::{GROUP, Strip, by_strip, gather, record_width, widen};
+pub(crate) use scores::{add_rows, dot_rows};
 pub(crate) use view::{Block, View, ViewMut};
 
 /// An instruction set that this processor has.
@@ -52,6 +54,17 @@ impl Level {
         levels
             .into_iter()
             .filter_map(|(name, level)| Some((name, level?)))
+    }
+
+    fn register_bytes(self) -> usize {
+        struct RegisterBytes;
+        impl WithSimd for RegisterBytes {
+            type Output = usize;
+            fn with_simd<S: Simd>(self, _: S) -> usize {
+                size_of::<S::f32s>()
+            }
+        }
+        self.run(RegisterBytes)
     }
 
     #[inline(always)]
@@ -100,12 +113,5 @@ pub(crate) fn lightly_vectorized<R>(body: impl FnOnce() -> R) -> R {
 
 /// `len` rounded up to whole SIMD registers of `T`, and to the eights that records come in.
 pub(crate) fn padded<T>(len: usize) -> usize {
-    struct RegisterBytes;
-    impl WithSimd for RegisterBytes {
-        type Output = usize;
-        fn with_simd<S: Simd>(self, _: S) -> usize {
-            size_of::<S::f32s>()
-        }
-    }
-    len.next_multiple_of((dispatch(RegisterBytes) / size_of::<T>()).max(8))
+    len.next_multiple_of((LEVEL.register_bytes() / size_of::<T>()).max(8))
 }

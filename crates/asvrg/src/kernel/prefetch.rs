@@ -25,3 +25,23 @@ pub(crate) fn prefetch_at<T>(values: &[T], index: usize) {
         _mm_prefetch::<_MM_HINT_T0>(_address.cast());
     }
 }
+
+/// Two stretches of memory that will be read soon.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Upcoming<'a>(pub [&'a [u8]; 2]);
+
+impl Upcoming<'_> {
+    /// Starts loading one cache line of each.
+    #[inline(always)]
+    pub fn load_at(self, offset: usize) {
+        self.0.iter().for_each(|bytes| prefetch_at(bytes, offset));
+    }
+
+    /// Starts loading each from `offset` on.
+    #[inline(always)]
+    pub fn load_from(self, offset: usize) {
+        for bytes in self.0.iter().filter(|bytes| offset < bytes.len()) {
+            prefetch(&bytes[offset..]);
+        }
+    }
+}

@@ -11,7 +11,7 @@ use std::array::from_fn;
 use bytemuck::Zeroable;
 use pulp::{Simd, WithSimd};
 
-use super::{View, ViewMut, dispatch};
+use super::{LEVEL, Level, View, ViewMut};
 use crate::real::Real;
 
 /// Rows of B taken at once: a panel of them stays in the first-level cache.
@@ -29,7 +29,21 @@ pub(crate) enum Mode {
 /// C = A·B or C += A·B. B's and C's rows must be padded to whole registers; B's padding is
 /// multiplied like its other columns.
 pub(crate) fn product<T: Real>(c: ViewMut<T>, a: View<T>, b: View<T>, mode: Mode) {
-    dispatch(Product { c, a, b, mode });
+    product_on(*LEVEL, Product { c, a, b, mode });
+}
+
+/// The same for rows of any whole number of 16 bytes, in the widest registers that they fill.
+pub(crate) fn unpadded_product<T: Real>(c: ViewMut<T>, a: View<T>, b: View<T>, mode: Mode) {
+    let mut levels = std::iter::once(*LEVEL).chain(Level::all().map(|(_, level)| level));
+    let fits = |level: &Level| (c.stride * size_of::<T>()).is_multiple_of(level.register_bytes());
+    product_on(
+        levels.find(fits).unwrap_or(*LEVEL),
+        Product { c, a, b, mode },
+    );
+}
+
+fn product_on<T: Real>(level: Level, product: Product<T>) {
+    level.run(product);
 }
 
 pub(super) struct Product<'a, T> {

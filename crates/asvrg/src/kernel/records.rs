@@ -6,6 +6,7 @@ use crate::data::Row;
 use crate::real::Real;
 
 /// The width of a record that holds `lanes` numbers.
+#[inline(always)]
 pub(crate) fn record_width(lanes: usize) -> usize {
     match lanes {
         1 => 1,
@@ -14,28 +15,36 @@ pub(crate) fn record_width(lanes: usize) -> usize {
     }
 }
 
-/// Evaluates `$body` for each [`Strip`] of a record of `$width`, with the constant `$lanes` as the
-/// strip's length. A strip is short enough for its sums to stay in registers.
+/// Evaluates `$body` for each [`Strip`] of a record of `$width`, or of a `$range` of its lanes, with
+/// the constant `$lanes` as the strip's length. A strip is short enough for its sums to stay in
+/// registers.
 macro_rules! by_strip {
-    ($width:expr, |$lanes:ident, $strip:ident| $body:expr) => {{
-        let (width, mut at) = ($width, 0);
-        while width - at >= 32 {
+    ($width:expr, |$lanes:ident, $strip:ident| $body:expr) => {
+        by_strip!($width, 0..$width, |$lanes, $strip| $body)
+    };
+    ($width:expr, $range:expr, |$lanes:ident, $strip:ident| $body:expr) => {{
+        let (width, std::ops::Range { start: mut at, end }) = ($width, $range);
+        if width == 1 {
+            by_strip!(@ $lanes = 1, $strip = (1, 0), $body);
+            at = end;
+        }
+        while end - at >= 32 {
             by_strip!(@ $lanes = 32, $strip = (width, at), $body);
             at += 32;
         }
-        if width & 16 != 0 {
-            by_strip!(@ $lanes = 16, $strip = (width, at), $body);
+        let rest = end - at;
+        if rest > 1 {
+            by_strip!(@ rest & [16, 8, 4, 2], $lanes, $strip = (width, end), $body);
         }
-        if width & 8 != 0 {
-            by_strip!(@ $lanes = 8, $strip = (width, width - 8), $body);
-        }
-        if width == 4 {
-            by_strip!(@ $lanes = 4, $strip = (4, 0), $body);
-        }
-        if width == 1 {
-            by_strip!(@ $lanes = 1, $strip = (1, 0), $body);
+        if rest & 1 != 0 {
+            by_strip!(@ $lanes = 1, $strip = (width, end - 1), $body);
         }
     }};
+    (@ $rest:ident & [$($count:literal),+], $lanes:ident, $strip:ident = ($width:expr, $end:expr), $body:expr) => {$(
+        if $rest & $count != 0 {
+            by_strip!(@ $lanes = $count, $strip = ($width, $end - $rest % (2 * $count)), $body);
+        }
+    )+};
     (@ $lanes:ident = $count:literal, $strip:ident = ($width:expr, $at:expr), $body:expr) => {{
         const $lanes: usize = $count;
         let $strip = $crate::kernel::Strip::<$lanes> {
@@ -57,37 +66,51 @@ pub(crate) struct Strip<const N: usize> {
 impl<const N: usize> Strip<N> {
     #[inline(always)]
     pub fn of<T>(self, table: &[T], record: usize) -> &[T; N] {
-        let start = record * self.width + self.at;
-        &table[start..start + N].as_chunks().0[0]
+        let start = record * self.width;
+        &table[start..start + self.width][self.at..][..N]
+            .as_chunks()
+            .0[0]
     }
 
     #[inline(always)]
     pub fn of_mut<T>(self, table: &mut [T], record: usize) -> &mut [T; N] {
-        let start = record * self.width + self.at;
-        &mut table[start..start + N].as_chunks_mut().0[0]
+        let start = record * self.width;
+        &mut table[start..start + self.width][self.at..][..N]
+            .as_chunks_mut()
+            .0[0]
     }
 
-    /// Σ a·record and, if `SQUARES`, Σ (a·record)², over the row's entries a.
+    /// Σ a·record over the row's entries a.
     #[inline(always)]
-    pub fn pool<T: Real, const SQUARES: bool>(
+    pub fn pool<T: Real>(self, simd: Lanes, table: &[T], row: Row) -> [T; N] {
+        if self.width == 1 {
+            return [dot_row(simd, table, row); N];
+        }
+        let mut sums = [T::zero(); N];
+        for (j, a) in row.iter() {
+            sums = simd.mul_add([T::of(a.into()); N], *self.of(table, j), sums);
+        }
+        sums
+    }
+
+    /// The same, Σ ‖a·record‖², and on the way Σ a·record for one `other` lane.
+    #[inline(always)]
+    pub fn pool_with_squares<T: Real>(
         self,
         simd: Lanes,
         table: &[T],
         row: Row,
-    ) -> [[T; N]; 2] {
-        if N == 1 && !SQUARES {
-            return [[dot_row(simd, table, row); N], [T::zero(); N]];
-        }
-        let [mut sums, mut squares] = [[T::zero(); N]; 2];
+        other: Strip<1>,
+    ) -> ([T; N], T, T) {
+        let ([mut sums, mut squares], mut sum) = ([[T::zero(); N]; 2], T::zero());
         for (j, a) in row.iter() {
-            let (a, record) = ([T::of(a.into()); N], *self.of(table, j));
-            sums = simd.mul_add(a, record, sums);
-            if SQUARES {
-                let scaled = simd.mul(a, record);
-                squares = simd.mul_add(scaled, scaled, squares);
-            }
+            let (a, lanes) = (T::of(a.into()), *self.of(table, j));
+            let scaled = simd.mul([a; N], lanes);
+            sums = simd.mul_add([a; N], lanes, sums);
+            squares = simd.mul_add(scaled, scaled, squares);
+            sum += a * other.of(table, j)[0];
         }
-        [sums, squares]
+        (sums, simd.total(squares), sum)
     }
 
     /// Adds `factors[k]·direction` to the record of the row's k-th entry.
@@ -99,7 +122,7 @@ impl<const N: usize> Strip<N> {
         (row, factors): (Row, &[F]),
         direction: [T; N],
     ) {
-        if N == 1 && row.is_prefix() {
+        if self.width == 1 && row.is_prefix() {
             let pairs = table[..row.indices.len()].iter_mut().zip(factors);
             return pairs.for_each(|(w, factor)| *w += T::of(factor.wide()) * direction[0]);
         }
@@ -140,13 +163,6 @@ pub(crate) fn widen<T: Real>(values: &[f32; GROUP]) -> [T; GROUP] {
     lanes
 }
 
-/// The sum of a group's lanes.
-#[inline(always)]
-pub(crate) fn total<T: Real>(lanes: [T; GROUP]) -> T {
-    ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6]))
-        + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
-}
-
 #[inline(always)]
 fn dot_row<T: Real>(simd: Lanes, table: &[T], row: Row) -> T {
     let (indices, values) = (
@@ -164,7 +180,7 @@ fn dot_row<T: Real>(simd: Lanes, table: &[T], row: Row) -> T {
         }
     }
     let rest = indices.1.iter().zip(values.1);
-    rest.fold(total(sums), |sum, (&j, &a)| {
+    rest.fold(simd.total(sums), |sum, (&j, &a)| {
         sum + table[j as usize] * T::of(a.into())
     })
 }

@@ -1,4 +1,4 @@
-//! A linear model's scores for dense rows, straight from the stored values.
+//! A linear model's scores for dense rows, and its gradient.
 // Counted loops over a tile are what the compiler keeps in registers.
 #![allow(clippy::needless_range_loop)]
 
@@ -7,7 +7,7 @@ use std::array::from_fn;
 use bytemuck::{Zeroable, cast_slice, cast_slice_mut, pod_read_unaligned};
 use pulp::{Simd, WithSimd};
 
-use super::{dispatch, prefetch};
+use super::{dispatch, prefetch, vectorized};
 use crate::real::Real;
 
 /// Rows that share each load of the weights.
@@ -29,6 +29,27 @@ pub(crate) fn dot_rows<E: Copy + Into<f64>, T: Real>(
         columns,
         out,
     });
+}
+
+/// Adds each of `rows`, times its entry of `factors`, to `sums`.
+pub(crate) fn add_rows<T: Real>(sums: &mut [T], factors: &[T], rows: &[T]) {
+    const AT_ONCE: usize = 4;
+    let columns = sums.len();
+    vectorized(
+        #[inline(always)]
+        || {
+            for (rows, given) in rows.chunks(AT_ONCE * columns).zip(factors.chunks(AT_ONCE)) {
+                // A short last group repeats its last row, with no weight.
+                let row = |i: usize| &rows[i.min(given.len() - 1) * columns..][..columns];
+                let rows: [&[T]; AT_ONCE] = from_fn(row);
+                let factors: [T; AT_ONCE] = from_fn(|i| given.get(i).copied().unwrap_or(T::zero()));
+                let term = |i: usize, j: usize| factors[i] * rows[i][j];
+                for j in 0..columns {
+                    sums[j] += (term(0, j) + term(1, j)) + (term(2, j) + term(3, j));
+                }
+            }
+        },
+    );
 }
 
 pub(super) struct DotRows<'a, E, T> {

@@ -220,7 +220,7 @@ fn ln_1p_matches_the_standard_one() {
 fn strips_pool_and_scatter_as_plain_loops_do() {
     let (prefix, scattered): (Vec<u32>, Vec<u32>) = (0..19).map(|k| (k, 2 * k + 1)).unzip();
     let values = random::<f32>(19, 1.0, Key(1));
-    for (width, indices) in [1, 4, 8, 16, 56, 64]
+    for (width, indices) in [1, 4, 8, 16, 31, 56, 64]
         .into_iter()
         .flat_map(|w| [(w, &prefix), (w, &scattered)])
     {
@@ -229,23 +229,30 @@ fn strips_pool_and_scatter_as_plain_loops_do() {
             values: &values,
         };
         let table = random::<f32>(40 * width, 1.0, Key(2));
-        let (mut sums, mut squares, mut moved) =
-            (vec![0.0; width], vec![0.0; width], table.to_vec());
+        let (mut sums, mut squares, mut moved) = (vec![0.0; width], 0.0, table.to_vec());
         with_lanes(|simd| {
             by_strip!(width, |N, strip| {
-                *strip.of_mut(&mut sums, 0) = strip.pool::<f32, false>(simd, &table, row)[0];
-                *strip.of_mut(&mut squares, 0) = strip.pool::<f32, true>(simd, &table, row)[1];
+                *strip.of_mut(&mut sums, 0) = strip.pool(simd, &table, row);
+                let last = Strip::<1> {
+                    width,
+                    at: width - 1,
+                };
+                let (same, square, other) = strip.pool_with_squares(simd, &table, row, last);
+                assert!((same[0] - sums[strip.at]).abs() < 1e-5);
+                assert!((other - last.pool(simd, &table, row)[0]).abs() < 1e-5);
+                squares += square;
                 strip.scatter(simd, &mut moved, (row, &values), *strip.of(&sums, 0));
             })
         });
         for l in 0..width {
             let terms = || row.iter().map(|(j, a)| a * table[j * width + l]);
             assert!((sums[l] - terms().sum::<f32>()).abs() < 1e-5);
-            assert!((squares[l] - terms().map(|t| t * t).sum::<f32>()).abs() < 1e-5);
+            squares -= terms().map(|t| t * t).sum::<f32>();
             for (at, a) in row.iter().map(|(j, a)| (j * width + l, a)) {
                 assert!((moved[at] - table[at] - a * sums[l]).abs() < 1e-5);
             }
         }
+        assert!(squares.abs() < 1e-5 * width as f32);
     }
 }
 

@@ -8,7 +8,7 @@ use crate::kernel::all_finite;
 use crate::loss::Loss;
 use crate::predict::Job;
 use crate::real::{Aligned, zeros};
-use crate::solver::sparse::Pooled;
+use crate::solver::sparse::{Factors, Pooled};
 use crate::{Error, Result};
 
 /// One layer of an [`Mlp`], which computes `input·weights + bias`.
@@ -196,7 +196,7 @@ impl Mlp {
                 let scratch = |most_rows| {
                     (
                         Pass::new(&network, 1.0, most_rows),
-                        Pooled::new(first.stride, false),
+                        Pooled::new(first.stride, Factors::default()),
                     )
                 };
                 job.run(

@@ -25,7 +25,7 @@ const RANK: usize = 16;
 pub(super) struct MlpObjective<'a, T> {
     pub network: &'a Network,
     pub units: &'a Units,
-    pub reader: Reader<'a, T>,
+    pub reader: Reader<'a>,
     /// Whether the reader has one row for each term, already whitened.
     projected: bool,
     responses: Arc<Responses<T>>,

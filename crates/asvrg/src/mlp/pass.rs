@@ -51,7 +51,7 @@ impl<T: Real> Pass<T> {
         self.capacity
     }
 
-    pub fn load(&mut self, reader: &Reader<T>, rows: impl ExactSizeIterator<Item = usize>) {
+    pub fn load(&mut self, reader: &Reader, rows: impl ExactSizeIterator<Item = usize>) {
         self.rows = rows.len();
         reader.fill(&mut self.inputs[0], rows);
         self.find_pattern();

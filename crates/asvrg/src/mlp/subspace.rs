@@ -43,7 +43,7 @@ impl Subspace {
         let sample = key.sample(3 * SAMPLE, terms);
         let (sample, unseen) = sample.split_at(SAMPLE);
         let blocks = team.split(SAMPLE, |part| {
-            let mut block = Block::zeros(part.len(), first.inputs + 1);
+            let mut block = Block::<f32>::zeros(part.len(), first.inputs + 1);
             full.reader.fill(
                 &mut block,
                 sample[part.clone()].iter().map(|&term| full.row(term)),

@@ -3,10 +3,14 @@
 use std::any::Any;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use crate::{Error, Result};
+
+/// How long a thread waits before it sleeps. Waking one can take as long as a short job does.
+const PATIENCE: Duration = Duration::from_micros(300);
 
 /// The cores that this process may use: the CPU quota and the affinity mask, capped by
 /// `OMP_NUM_THREADS`.
@@ -34,6 +38,14 @@ pub(crate) fn share(len: usize, index: usize, parts: usize) -> Range<usize> {
 pub(crate) struct Team {
     helpers: Option<rayon::ThreadPool>,
     failed: AtomicBool,
+    /// Counts the jobs, so that an idle helper sees the next one coming.
+    calls: Arc<AtomicUsize>,
+}
+
+impl Drop for Team {
+    fn drop(&mut self) {
+        self.calls.fetch_add(1, Relaxed);
+    }
 }
 
 impl Team {
@@ -48,6 +60,7 @@ impl Team {
         Ok(Self {
             helpers,
             failed: AtomicBool::new(false),
+            calls: Arc::default(),
         })
     }
 
@@ -85,10 +98,19 @@ impl Team {
             }
         };
         match &self.helpers {
-            Some(pool) if slots.len() > 1 => pool.in_place_scope(|scope| {
-                scope.spawn_broadcast(|_, helper| run_slot(helper.index() + 1));
-                run_slot(0);
-            }),
+            Some(pool) if slots.len() > 1 => {
+                let busy = AtomicUsize::new(self.threads() - 1);
+                pool.in_place_scope(|scope| {
+                    scope.spawn_broadcast(|_, helper| {
+                        run_slot(helper.index() + 1);
+                        busy.fetch_sub(1, Relaxed);
+                    });
+                    let (calls, call) = (self.calls.clone(), self.calls.fetch_add(1, Relaxed) + 1);
+                    pool.spawn_broadcast(move |_| stay_awake(|| calls.load(Relaxed) == call));
+                    run_slot(0);
+                    stay_awake(|| busy.load(Relaxed) > 0);
+                });
+            }
             _ => run_slot(0),
         }
         slots
@@ -107,6 +129,14 @@ impl Team {
         self.run((0..parts).map(|i| share(len, i, parts)), |_, range| {
             work(range)
         })
+    }
+}
+
+/// Returns when there is no more `waiting` to do, or when it is time to sleep instead.
+fn stay_awake(waiting: impl Fn() -> bool) {
+    let began = Instant::now();
+    while waiting() && began.elapsed() < PATIENCE {
+        std::hint::spin_loop();
     }
 }
 

@@ -22,7 +22,7 @@ pub(super) struct Checkpoint<'a, T: Real> {
     pub epochs: u64,
     pub ledger: Cow<'a, Ledger>,
     pub kept: Cow<'a, Point<T>>,
-    pub best: Cow<'a, Option<Point<T>>>,
+    pub best: Option<Cow<'a, Point<T>>>,
     pub control: Cow<'a, Control>,
     pub engine: Vec<f64>,
 }

@@ -58,7 +58,7 @@ pub(crate) fn run_scored<T: Real>(
             standing,
             measured: None,
         },
-        best: None,
+        best: Best::None,
         engine,
         score,
         x,
@@ -94,6 +94,14 @@ pub(super) struct Point<T> {
     measured: Option<Exact>,
 }
 
+/// The point that the control last called the best.
+enum Best<T> {
+    None,
+    /// It usually is the kept one, which then needs no copy.
+    Kept,
+    Earlier(Point<T>),
+}
+
 struct Run<'a, 'm, T> {
     engine: &'a mut dyn Engine<T>,
     score: &'a dyn Fn(&[T]) -> Option<f64>,
@@ -103,7 +111,7 @@ struct Run<'a, 'm, T> {
     /// The vector that the workers update. Between epochs it equals `kept.x`.
     x: &'a mut [T],
     kept: Point<T>,
-    best: Option<Point<T>>,
+    best: Best<T>,
     epochs: u64,
 }
 
@@ -134,7 +142,7 @@ impl<T: Real> Run<'_, '_, T> {
         };
         let control = Control::new(self.setup, origin)?;
         if origin.trained {
-            self.best = Some(self.kept.clone());
+            self.best = Best::Kept;
         } else {
             self.record(Phase::Start, control.first_step(), self.cost())?;
         }
@@ -184,7 +192,11 @@ impl<T: Real> Run<'_, '_, T> {
             epochs: self.epochs,
             ledger: Cow::Borrowed(self.ledger),
             kept: Cow::Borrowed(&self.kept),
-            best: Cow::Borrowed(&self.best),
+            best: match &self.best {
+                Best::None => None,
+                Best::Kept => Some(Cow::Borrowed(&self.kept)),
+                Best::Earlier(point) => Some(Cow::Borrowed(point)),
+            },
             control: Cow::Borrowed(control),
             engine: self.engine.save(),
         };
@@ -196,13 +208,14 @@ impl<T: Real> Run<'_, '_, T> {
             return Ok(());
         };
         let saved = Checkpoint::<T>::decode(bytes, self.setup, self.x.len())?;
-        let sound = [Some(&*saved.kept), saved.best.as_ref().as_ref()]
+        let sound = [Some(&*saved.kept), saved.best.as_deref()]
             .into_iter()
             .flatten()
             .all(|point| point.x.len() == self.x.len());
         let restored = self.engine.restore(&saved.engine).filter(|()| sound);
         restored.ok_or_else(|| Error::Checkpoint("it is from another kind of fit".into()))?;
-        (self.kept, self.best) = (saved.kept.into_owned(), saved.best.into_owned());
+        self.kept = saved.kept.into_owned();
+        self.best = (saved.best).map_or(Best::None, |best| Best::Earlier(best.into_owned()));
         (*control, self.epochs) = (saved.control.into_owned(), saved.epochs);
         *self.ledger = saved.ledger.into_owned().resumed_after(saved.seconds);
         self.x.copy_from_slice(&self.kept.x);
@@ -267,7 +280,7 @@ impl<T: Real> Run<'_, '_, T> {
         };
         if self.monitor.cancel.is_set() {
             // The epoch cannot be judged. With nothing better to return, keep what it seems to gain.
-            if self.best.is_none()
+            if matches!(self.best, Best::None)
                 && standing.objective.is_finite()
                 && standing.sampled < self.kept.standing.sampled
             {
@@ -286,6 +299,11 @@ impl<T: Real> Run<'_, '_, T> {
         let verdict = control.judge(self.setup, epoch, &tally, &standing)?;
         let phase = match verdict {
             Verdict::Keep | Verdict::Best => {
+                if verdict == Verdict::Best {
+                    self.best = Best::Kept;
+                } else if let Best::Kept = self.best {
+                    self.best = Best::Earlier(self.kept.clone());
+                }
                 self.kept.x.copy_from_slice(self.x);
                 (self.kept.standing, self.kept.measured) = (standing, exact);
                 if epoch.variance_reduced {
@@ -299,15 +317,11 @@ impl<T: Real> Run<'_, '_, T> {
                 Phase::RolledBack
             }
         };
-        self.record(phase, epoch.step, cost)?;
-        if verdict == Verdict::Best {
-            self.best = Some(self.kept.clone());
-        }
-        Ok(())
+        self.record(phase, epoch.step, cost)
     }
 
     fn roll_back(&mut self, to_best: bool) {
-        if let Some(best) = self.best.as_ref().filter(|_| to_best) {
+        if to_best && let Best::Earlier(best) = &self.best {
             self.kept.clone_from(best);
         }
         self.kept.standing.exact = None;

@@ -57,6 +57,10 @@ impl Sampler {
         }
     }
 
+    pub fn run(&self) -> usize {
+        self.run
+    }
+
     pub fn noise(&self) -> Key {
         self.place.noise
     }
@@ -73,22 +77,19 @@ impl Sampler {
         let (runs, noise) = (n / self.run, self.place.noise.child(pass));
         while terms.len() < len {
             // Runs begin at a new row in each pass. What is left over of them comes last.
-            let (key, index) = (self.key.child(pass), position / self.run);
-            let run = if index < runs {
-                self.shuffled(key, index, runs)
-            } else {
-                index
-            };
-            let start = key.below(n) + run * self.run + position % self.run;
-            let taken = (self.run - position % self.run)
-                .min(len - terms.len())
-                .min(n - position);
-            terms.extend((start..start + taken).map(|term| if term < n { term } else { term - n }));
-            (pass, position) = if position + taken < n {
-                (pass, position + taken)
-            } else {
-                (pass + 1, 0)
-            };
+            let (key, end) = (self.key.child(pass), n.min(position + len - terms.len()));
+            for index in position / self.run..end.div_ceil(self.run) {
+                let run = if index < runs {
+                    self.shuffled(key, index, runs)
+                } else {
+                    index
+                };
+                let (start, before) = (key.below(n) + run * self.run, index * self.run);
+                let taken =
+                    start + position.saturating_sub(before)..start + self.run.min(end - before);
+                terms.extend(taken.map(|term| if term < n { term } else { term - n }));
+            }
+            (pass, position) = (pass + 1, 0);
         }
         Batch {
             terms,

@@ -4,7 +4,9 @@
 //! follow from all of them, w = prox(−Aᵀα/(nμ) + pull), so no full gradient is needed and each row
 //! can take its own exact step: dual coordinate ascent (Shalev-Shwartz and Zhang 2013). The
 //! [`Proximal`] term supplies μ where the penalty does not, and accelerates from pass to pass.
-//! Where there are few weights, [`Newton`] takes over.
+//! Where there are few weights, or few in a [`WorkingSet`], [`Newton`] takes over.
+
+use std::iter::once;
 
 use super::Linear;
 use super::crew::{Crew, Shares};
@@ -13,6 +15,7 @@ use super::proximal::{Proximal, State};
 use super::steering::Signs;
 use super::sum::{Head, mean_loss};
 use super::visit::{Rule, Scratch};
+use super::working_set::{Outcome, WorkingSet};
 use crate::Result;
 use crate::data::{Design, Terms};
 use crate::fm::FactorHead;
@@ -34,6 +37,8 @@ pub(crate) struct DualEngine<'a, T: Real> {
     crew: Crew<'a, T, Scratch<T>>,
     proximal: Proximal<'a, T>,
     newton: Newton<T>,
+    /// Until it has been outgrown.
+    working_set: Option<WorkingSet<'a, T>>,
     /// The weights before the penalty's threshold, which the workers update.
     unshrunk: Aligned<T>,
     sample: Vec<usize>,
@@ -55,8 +60,9 @@ impl<'a, T: Real> DualEngine<'a, T> {
             team,
             cancel,
             crew: Crew::new(setup, team, cancel, sum.shape(), sum.head.width(), scratch),
-            proximal: Proximal::new(sum),
+            proximal: Proximal::new(sum, setup.workers),
             newton: Newton::new(sum, setup),
+            working_set: WorkingSet::new(sum, setup),
             unshrunk: zeros(sum.lens().1),
             sample: setup.key.stream(Stream::Curvature).sample(256, setup.terms),
         }
@@ -151,24 +157,34 @@ impl<T: Real> Engine<T> for DualEngine<'_, T> {
     fn inner_epoch(&mut self, x: &mut [T], epoch: &Epoch, place: Place) -> Result<Tally> {
         let (sum, n) = (self.sum, self.setup.terms as u64);
         let mut state = State::of(x, self.unshrunk.len());
-        if (place.updates_before / n) as f64 >= self.newton.from_pass {
-            let (x, team, cancel) = (state.weights, self.team, self.cancel);
-            let (passes, first) = ((epoch.updates / n).max(1), place.updates_before == 0);
-            let early = self
-                .newton
-                .head_start(sum, x, (passes, first), team, cancel)?;
-            let (used, objective) = self.newton.advance(sum, x, passes - early, team, cancel)?;
-            let updates = match early + used {
-                used if used < passes => used * n,
-                _ => epoch.updates,
+        let (team, cancel, passes) = (self.team, self.cancel, (epoch.updates / n).max(1));
+        let tally = |used: u64, objective: f64| {
+            let updates = if used < passes {
+                used * n
+            } else {
+                epoch.updates
             };
-            return Ok(Tally {
+            Tally {
                 updates,
                 objective: objective * updates as f64,
                 ..Tally::default()
-            });
+            }
+        };
+        let mut early = 0;
+        if let Some(set) = &self.working_set {
+            match set.advance(&mut self.newton, state.weights, passes, team, cancel)? {
+                Outcome::Advanced(used, objective) => return Ok(tally(used, objective)),
+                Outcome::Outgrown(used) => (self.working_set, early) = (None, used),
+            }
+            state.centre.copy_from_slice(state.weights);
         }
-        let mut total = Tally::default();
+        if (place.updates_before / n) as f64 >= self.newton.from_pass {
+            let (x, first) = (state.weights, place.updates_before == 0);
+            early += (self.newton).head_start(sum, x, (passes - early, first), team, cancel)?;
+            let (used, objective) = self.newton.advance(sum, x, passes - early, team, cancel)?;
+            return Ok(tally(early + used, objective));
+        }
+        let mut total = tally(early, 0.0);
         let (lead, row_len) = (self.crew.lead(), sum.shape().1);
         self.proximal.steering.heed(epoch.step);
         let last = loop {
@@ -184,7 +200,7 @@ impl<T: Real> Engine<T> for DualEngine<'_, T> {
                 .crowd(Some(self.proximal.steering.caution(self.setup.workers)));
             self.proximal
                 .open(&state, crowd, &mut self.unshrunk, self.team)?;
-            let constants = self.proximal.constants();
+            let constants = &self.proximal.constants;
             let rule = Rule {
                 sum,
                 constants,
@@ -194,8 +210,8 @@ impl<T: Real> Engine<T> for DualEngine<'_, T> {
             let last = self.crew.run(
                 &mut self.unshrunk,
                 Shares {
-                    values: constants.shares,
-                    width: sum.head.width(),
+                    values: &constants.shares,
+                    width: sum.lens().0 / (constants.shares.len() - 1),
                     factors: 0,
                 },
                 (&sampler, updates),
@@ -222,11 +238,18 @@ impl<T: Real> Engine<T> for DualEngine<'_, T> {
     }
 
     fn save(&self) -> Vec<f64> {
-        [&[self.newton.damping][..], &self.proximal.steering.save()].concat()
+        let saved = once(self.newton.damping).chain(self.proximal.steering.save());
+        // One more entry marks a working set that is still in use.
+        saved
+            .chain(self.working_set.as_ref().map(|_| 1.0))
+            .collect()
     }
 
     fn restore(&mut self, saved: &[f64]) -> Option<()> {
         self.newton.damping = *saved.first()?;
-        self.proximal.steering.restore(&saved[1..])
+        let (steering, mark) = saved[1..].split_first_chunk()?;
+        self.proximal.steering.restore(*steering);
+        self.working_set.take_if(|_| mark.is_empty());
+        Some(())
     }
 }

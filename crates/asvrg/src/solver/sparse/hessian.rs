@@ -27,17 +27,19 @@ const PRODUCT_SPEED: f64 = 20.0;
 /// Roughly the time for a term's share of the Hessian, in multiplications with look-ups, and
 /// whether matrix products are the faster way.
 pub(crate) fn cost_per_term<T: Real>(sum: &Linear<T>) -> (f64, bool) {
-    let ((columns, row_len), blocks) = (sum.shape(), blocks(sum).count() as f64);
+    let (columns, row_len) = sum.shape();
+    let sparse = blocks(sum).count() as f64 * (10.0 + (row_len + 1.0).powi(2) / 2.0);
+    match dense_cost(sum, columns) {
+        dense if dense < sparse || sum.design.keeps_zeros() => (dense, true),
+        _ => (sparse, false),
+    }
+}
+
+/// That time by matrix products, for so many `columns`.
+pub(super) fn dense_cost<T: Real>(sum: &Linear<T>, columns: usize) -> f64 {
     let sides = (columns + 1) as f64;
-    let (sparse, dense) = (
-        (row_len + 1.0).powi(2) / 2.0,
-        sides * (sides + PANEL as f64) / 2.0 / PRODUCT_SPEED + sides / 4.0,
-    );
-    let by_products = dense < sparse || sum.design.keeps_zeros();
-    (
-        blocks * (10.0 + if by_products { dense } else { sparse }),
-        by_products,
-    )
+    let product = sides * (sides + PANEL as f64) / 2.0 / PRODUCT_SPEED;
+    blocks(sum).count() as f64 * (10.0 + product + sides / 4.0)
 }
 
 /// The pairs of outputs k ≤ l whose block is not zero.
@@ -82,13 +84,18 @@ pub(crate) fn hessian<T: Real>(
                     bend
                 }
             };
-            for (i, &term) in terms.iter().enumerate() {
-                let row = sum.design.row(sum.terms.get(term).0, buffer);
-                if by_products {
-                    spread(row, tiles[0].row_mut(i));
-                } else {
-                    for (triangle, outputs) in sums.iter_mut().zip(blocks(sum)) {
-                        triangle.add_row(row, bend(i, outputs));
+            let rows = terms.iter().map(|&term| sum.terms.get(term).0);
+            if let Some(reader) = sum.design.reader().filter(|_| by_products) {
+                reader.fill(&mut tiles[0], rows);
+            } else {
+                for (i, row) in rows.enumerate() {
+                    let row = sum.design.row(row, buffer);
+                    if by_products {
+                        spread(row, tiles[0].row_mut(i));
+                    } else {
+                        for (triangle, outputs) in sums.iter_mut().zip(blocks(sum)) {
+                            triangle.add_row(row, bend(i, outputs));
+                        }
                     }
                 }
             }
@@ -119,18 +126,9 @@ pub(crate) fn hessian<T: Real>(
 
 /// Writes the row with its zeros, and then a 1 for the bias.
 fn spread(row: Row, dense: &mut [f64]) {
-    lightly_vectorized(
-        #[inline(always)]
-        || {
-            if row.values.len() + 1 == dense.len() {
-                (dense.iter_mut().zip(row.values)).for_each(|(entry, &a)| *entry = a.into());
-            } else {
-                dense.fill(0.0);
-                row.iter().for_each(|(j, a)| dense[j] = a.into());
-            }
-            dense[dense.len() - 1] = 1.0;
-        },
-    );
+    dense.fill(0.0);
+    row.iter().for_each(|(j, a)| dense[j] = a.into());
+    dense[dense.len() - 1] = 1.0;
 }
 
 /// The upper triangle of Σ bend·aaᵀ, where a is a row followed by a 1.

@@ -13,6 +13,7 @@ mod steering;
 mod sum;
 mod table;
 mod visit;
+mod working_set;
 
 pub(crate) use dual::DualEngine;
 pub(crate) use hessian::{cost_per_term, hessian};
@@ -20,7 +21,7 @@ pub(crate) use newton::{MOST_WEIGHTS, Newton, sample_size};
 pub(crate) use penalty::Penalty;
 pub(crate) use primal::{Pace, PrimalEngine};
 pub(crate) use sum::{Head, SparseSum, mean_loss};
-pub(crate) use table::Pooled;
+pub(crate) use table::{Factors, Pooled};
 
 /// A linear model's objective.
 pub(crate) type Linear<'a, T> = SparseSum<'a, T, crate::fm::FactorHead<T>>;

@@ -41,7 +41,7 @@ pub(crate) struct Newton<T> {
     /// The terms to take a head start on, if there are many more.
     sample: Option<usize>,
     /// Where it last stood.
-    last: Option<Point<T>>,
+    pub(super) last: Option<Point<T>>,
     /// The sample's Hessian, until it is used.
     rough: Option<DMatrix<f64>>,
 }
@@ -51,10 +51,10 @@ type Swept = (Exact, Vec<f64>);
 type At<'a, T, R> = &'a dyn Fn(&[T]) -> Result<R>;
 
 /// Weights, and the full gradient of the mean loss there.
-struct Point<T> {
-    x: Vec<T>,
-    exact: Exact,
-    gradient: Vec<f64>,
+pub(super) struct Point<T> {
+    pub x: Vec<T>,
+    pub exact: Exact,
+    pub gradient: Vec<f64>,
 }
 
 impl<T: Real> Newton<T> {
@@ -147,6 +147,10 @@ impl<T: Real> Newton<T> {
         (self.last.as_ref()).and_then(|last| (last.x == x).then_some(last.exact))
     }
 
+    pub(super) fn is_negligible(&self, gain: f64, objective: f64) -> bool {
+        gain <= self.least_gain * objective.abs()
+    }
+
     /// Improves x with at most `passes` passes. Returns the objective, and fewer passes only if
     /// nothing is left to gain.
     pub fn advance(
@@ -202,7 +206,7 @@ impl<T: Real> Newton<T> {
                 }
             };
             let objective = here.exact.objective;
-            let small = promised.max(here.exact.norm.powi(2)) <= self.least_gain * objective.abs();
+            let small = self.is_negligible(promised.max(here.exact.norm.powi(2)), objective);
             if small || promised <= f64::EPSILON * objective.abs() {
                 // Damping may hide what a flat direction has to give.
                 finished = self.damping <= floor;
@@ -218,8 +222,18 @@ impl<T: Real> Newton<T> {
             }
             let mut trial = here.x.clone();
             (places(sum).zip(&weights)).for_each(|(at, &weight)| trial[at] = T::of(weight));
-            let trial = point(trial)?;
+            let mut trial = point(trial)?;
             used += 1;
+            // A straight objective gives twice the promise. Here it is flatter than any damping that
+            // the Hessian's rounding allows, as between two uncentred timestamps.
+            let bend = 2.0 - (objective - trial.exact.objective) / promised;
+            if self.damping <= floor && !stale && bend < 0.25 && used < passes {
+                let further = point(extend(&here.x, &trial.x, bend.max(1e-3).recip()))?;
+                used += 1;
+                if further.exact.objective < trial.exact.objective {
+                    trial = further;
+                }
+            }
             // Where rounding hides the gain, the model is the better judge.
             let slack = 8.0 * T::epsilon().wide() * objective.abs();
             let gain = objective - trial.exact.objective + slack;
@@ -242,6 +256,15 @@ impl<T: Real> Newton<T> {
         self.last = (!cancel.is_set()).then_some(here);
         Ok((if finished { used } else { passes }, objective))
     }
+}
+
+/// The step `from` one point `to` another, so many `times` as long. No weight goes past zero.
+fn extend<T: Real>(from: &[T], to: &[T], times: f64) -> Vec<T> {
+    let extended = |(&from, &to): (&T, &T)| match from + T::of(times) * (to - from) {
+        further if further * to > T::zero() => further,
+        _ => T::zero(),
+    };
+    from.iter().zip(to).map(extended).collect()
 }
 
 /// The terms whose Hessian can stand in for that of all, if they are far fewer.

@@ -83,6 +83,7 @@ impl<'a, H: Head<T>> PrimalEngine<'a, H> {
                     pace: (quiet(count) / size) as T,
                     rarity: (n / count) as T,
                     unit,
+                    burden: (quiet(count) / size * n / count * unit.wide().powi(2)) as T,
                 }
             });
         let crew = Crew::new(setup, team, cancel, sum.shape(), sum.head.width(), || {
@@ -146,10 +147,10 @@ impl<'a, H: Head<T>> PrimalEngine<'a, H> {
     /// much as the factors that it is paired with are large.
     pub fn settling(&self, x: &[T], step: T, margin: f64) -> Vec<T> {
         let sum = self.sum;
-        let bends = match sum.head.factor_lanes() {
+        let bends = match sum.head.factors().lanes() {
             0 => vec![self.stiffness],
             lanes => {
-                let mut pooled = Pooled::new(sum.head.width(), false);
+                let mut pooled = Pooled::new(sum.head.width(), sum.head.factors());
                 pooled.fill(sum.rows(), x, &self.sample[..self.sample.len().min(128)]);
                 let records = pooled.sums.chunks_exact(sum.head.width());
                 let count = (records.len() * lanes) as f64;
@@ -367,11 +368,13 @@ impl<H: Head<T>> Engine<T> for PrimalEngine<'_, H> {
         let shares = Shares {
             values: &shares,
             width: sum.head.width(),
-            factors: sum.head.factor_lanes(),
+            factors: sum.head.factors().lanes(),
         };
 
         let (ahead, rise) = (self.crew.lead().max(size), self.rise);
         let sampler = Sampler::new(self.setup, epoch, place).in_runs(sum.shape().1);
+        // Very short rows come in runs, and share their cache lines.
+        let stride = ((8.0 / sum.shape().1) as usize).clamp(1, sampler.run());
         let mut tally = self.crew.run(
             x,
             shares,
@@ -379,8 +382,8 @@ impl<H: Head<T>> Engine<T> for PrimalEngine<'_, H> {
             |copy, drawn, first, scratch| {
                 let (step, mut loss) = (epoch.step_rising(rise, first) as T, 0.0);
                 for (terms, i) in drawn.terms.chunks(size).zip((0..).step_by(size)) {
-                    for i in i..i + size {
-                        sum.look_ahead(drawn.terms, i, ahead).prefetch_from(0);
+                    for i in (i..i + size).step_by(stride) {
+                        sum.look_ahead(drawn.terms, i, ahead).load_from(0);
                     }
                     loss += rule.update(copy, Batch { terms, ..drawn }, step, scratch);
                 }

@@ -2,12 +2,12 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::kernel::add_scaled;
+use crate::kernel::{Cholesky, add_scaled};
 
 /// Rounds of guessing the zeros and solving for the rest.
 const ROUNDS: usize = 30;
 /// Sweeps of coordinate descent behind each guess. They cost far less than a solve.
-const SWEEPS: usize = 12;
+const SWEEPS: usize = 3;
 
 /// gᵀΔ + ΔᵀHΔ/2 + Σ kinks(w + Δ), around `weights`.
 pub(super) struct Quadratic {
@@ -60,6 +60,11 @@ impl Quadratic {
         };
         let is_kinked = |p: usize| self.kinks[p].is_some_and(|(below, above)| below < above);
         let any_kinked = (0..self.kinks.len()).any(is_kinked);
+        let free_at = |point: &DVector<f64>| -> Vec<usize> {
+            let is_free =
+                |&p: &usize| self.kinks[p].is_some() && (point[p] != 0.0 || !is_kinked(p));
+            (0..point.len()).filter(is_free).collect()
+        };
 
         let (mut point, mut solved_for) = (self.weights.clone(), None);
         for _ in 0..ROUNDS {
@@ -67,53 +72,31 @@ impl Quadratic {
             for _ in 0..if any_kinked { SWEEPS } else { 0 } {
                 self.sweep(&hessian, &mut point, &mut slopes);
             }
-            let free: Vec<usize> = (0..point.len())
-                .filter(|&p| self.kinks[p].is_some() && (point[p] != 0.0 || !is_kinked(p)))
-                .collect();
+            let free = free_at(&point);
             if solved_for.as_ref() == Some(&free) {
                 break;
             }
-            let downhill = DVector::from_iterator(
-                free.len(),
-                free.iter().map(|&p| -slopes[p] - slope_of(p, point[p])),
-            );
-            let step = hessian
-                .select_rows(&free)
-                .select_columns(&free)
-                .cholesky()?
-                .solve(&downhill);
-
-            // A variable that would cross its kink stops there. Up to the first, the step is exact.
-            let crossings = free.iter().zip(&step).map(|(&p, step)| {
-                if is_kinked(p) && point[p] * step < 0.0 {
-                    -point[p] / step
-                } else {
-                    f64::INFINITY
-                }
-            });
-            let crossings: Vec<f64> = crossings.collect();
-            let first = crossings.iter().copied().fold(1.0, f64::min);
-            let moved = |share: f64| {
-                let mut moved = point.clone();
-                for ((&p, step), &crossing) in free.iter().zip(&step).zip(&crossings) {
-                    moved[p] = if crossing <= share {
-                        0.0
-                    } else {
-                        point[p] + share * step
-                    };
-                }
-                moved
-            };
-            let (safe, longer) = (
-                moved(first),
-                [1.0, 0.25, 0.05].into_iter().filter(|&share| share > first),
-            );
-            let safe_value = value(&safe);
-            point = longer
-                .map(moved)
-                .find(|longer| value(longer) < safe_value)
-                .unwrap_or(safe);
-            solved_for = (first == 1.0).then_some(free);
+            let mut factor = Cholesky::new(free.len(), |i, j| hessian[(free[j], free[i])])?;
+            let downhill = free.iter().map(|&p| -slopes[p] - slope_of(p, point[p]));
+            let mut downhill: Vec<f64> = downhill.collect();
+            // A variable that reaches its kink stays there, and the others go on without it.
+            loop {
+                let mut step = downhill.clone();
+                factor.solve(&mut step);
+                let crossings = (0..free.len())
+                    .filter(|&i| is_kinked(free[i]) && point[free[i]] * step[i] < 0.0)
+                    .map(|i| (-point[free[i]] / step[i], i));
+                let first = crossings
+                    .filter(|crossing| crossing.0 < 1.0)
+                    .min_by(|a, b| a.0.total_cmp(&b.0));
+                let share = first.map_or(1.0, |crossing| crossing.0);
+                (free.iter().zip(step)).for_each(|(&p, step)| point[p] += share * step);
+                let Some((_, stopped)) = first else { break };
+                downhill.iter_mut().for_each(|slope| *slope *= 1.0 - share);
+                (point[free[stopped]], downhill[stopped]) = (0.0, 0.0);
+                factor.remove(stopped);
+            }
+            solved_for = Some(free_at(&point));
         }
         let gain = -value(&point);
         gain.is_finite().then_some((point, gain))

@@ -61,33 +61,31 @@ pub(super) struct Steering {
 }
 
 impl Steering {
-    /// `curvatures` and `ridges` are H and λ for each column and then the intercept.
-    pub fn new<T: Real>(sum: &Linear<T>, curvatures: &[T], ridges: &[T]) -> Self {
-        let (n, penalty) = (sum.terms.len() as f64, &sum.penalty);
+    /// `strengths` begin with H and λ for a column, or after the last for the intercept.
+    pub fn new<T: Real>(sum: &Linear<T>, strengths: impl Fn(usize) -> [f64; 3]) -> Self {
+        let (n, penalty, sides) = (sum.terms.len() as f64, &sum.penalty, sum.design.columns + 1);
+        let stride = sides.div_ceil(8192) | 1;
+        let sample: Vec<[f64; 3]> = (0..sides).step_by(stride).map(strengths).collect();
         // Each column adds Hⱼ/(nμⱼ) to the mean load. Under L1 few columns will be active.
         let load_at = |theta: f64, columns: usize| {
-            let pairs = curvatures[..columns]
-                .iter()
-                .zip(ridges)
-                .step_by(columns.div_ceil(8192).max(1) | 1);
-            let loads =
-                pairs.map(|(h, ridge)| h.wide() / ridge.wide().max(theta * h.wide()).max(1e-200));
+            let sample = sample[..columns.div_ceil(stride)].iter();
+            let loads = sample.map(|[h, ridge, _]| h / ridge.max(theta * h).max(1e-200));
             loads.clone().sum::<f64>() / loads.len().max(1) as f64 * columns as f64 / n
         };
         let sharp = penalty.is_sharp();
         let active = if sharp {
-            (n / 8.0 / curvatures.len() as f64).min(1.0)
+            (n / 8.0 / sides as f64).min(1.0)
         } else {
             1.0
         };
         let target = if sharp { 0.45 } else { 0.7 };
-        let mut theta = active * curvatures.len() as f64 / n / target;
+        let mut theta = active * sides as f64 / n / target;
         for _ in 0..30 {
-            theta *= (active * load_at(theta, curvatures.len()) / target).max(0.5);
+            theta *= (active * load_at(theta, sides) / target).max(0.5);
         }
         // Where columns outnumber rows, the rows hardly interfere whatever the load, so it is worth
         // a try there too.
-        let wide = 4.0 * curvatures.len() as f64 > n;
+        let wide = 4.0 * sides as f64 > n;
         let easy = theta > 0.1 && load_at(0.0, sum.design.columns) <= EASY_LOAD;
         let plain = penalty.l2[0] > T::zero() && (wide || easy);
         Self {
@@ -117,11 +115,10 @@ impl Steering {
         ]
     }
 
-    pub fn restore(&mut self, saved: &[f64]) -> Option<()> {
-        let [theta, run, calm, residual, reviewed, troubles, step] = saved.try_into().ok()?;
+    pub fn restore(&mut self, saved: [f64; 7]) {
+        let [theta, run, calm, residual, reviewed, troubles, step] = saved;
         [self.run, self.calm, self.troubles] = [run, calm, troubles].map(|count| count as u32);
         [self.theta, self.residual, self.reviewed, self.step] = [theta, residual, reviewed, step];
-        Some(())
     }
 
     /// Takes a shorter step than the last as word of trouble.

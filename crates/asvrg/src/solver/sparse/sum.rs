@@ -5,9 +5,10 @@
 //! machine, or a network whose first layer is the table.
 
 use super::Penalty;
-use super::table::Pooled;
+use super::table::{Factors, Pooled};
 use crate::Result;
-use crate::data::{Design, Responses, Row, RowBuffer, Terms, Usage};
+use crate::data::{Design, Responses, RowBuffer, Terms, Usage};
+use crate::kernel::Upcoming;
 use crate::objective::Batch;
 use crate::parallel::{Team, share};
 use crate::real::{Real, zeros};
@@ -31,9 +32,9 @@ pub(crate) trait Head<T>: Sync {
     /// The numbers in a record.
     fn width(&self) -> usize;
 
-    /// How many of a record's first lanes are factors, which need their pooled squares too.
-    fn factor_lanes(&self) -> usize {
-        0
+    /// The lanes that need their pooled squares too.
+    fn factors(&self) -> Factors {
+        Factors::default()
     }
 
     /// The second derivative of the loss by the pooled sums, roughly, over most of a fit.
@@ -51,7 +52,7 @@ pub(crate) trait Head<T>: Sync {
 
     /// Returns the weighted sum of the losses of `terms`, and adds its gradient by the tail to
     /// `pooled.tail_gradient`. Replaces each term's sums by u and its squares by w such that the
-    /// gradient by a record r that was pooled with the value a is a·u − a²·w∘r.
+    /// gradient by a record r that was pooled with the value a is a·u − a²·w·r.
     fn differentiate(
         &self,
         tail: &[T],
@@ -85,7 +86,7 @@ impl<T: Real, S> Scratch<T, S> {
     pub fn new(head: &impl Head<T, Scratch = S>) -> Self {
         Self {
             head: head.scratch(),
-            pooled: Pooled::new(head.width(), head.factor_lanes() > 0),
+            pooled: Pooled::new(head.width(), head.factors()),
         }
     }
 
@@ -105,6 +106,15 @@ impl<T: Real, S> Scratch<T, S> {
     }
 }
 
+/// The terms to evaluate at once. Dense rows for one output must stay in the first-level cache.
+fn chunk_for(design: &Design, width: usize) -> usize {
+    match design.reader() {
+        // Whole groups for both of its kernels.
+        Some(_) if width == 1 => (20 * (150 / design.columns)).clamp(10, 240),
+        _ => CHUNK,
+    }
+}
+
 /// The mean loss over `list`, or over all terms.
 pub(crate) fn mean_loss<T: Real, H: Head<T>>(
     rows: (&Design, &Terms),
@@ -117,11 +127,12 @@ pub(crate) fn mean_loss<T: Real, H: Head<T>>(
     let n = list.map_or(rows.1.len(), <[usize]>::len);
     let sums = team.split(n, |part| {
         let (mut scratch, mut terms) = (Scratch::new(head), Vec::new());
-        let starts = part.clone().step_by(CHUNK).take_while(|_| !cancel.is_set());
+        let chunk = chunk_for(rows.0, head.width());
+        let starts = part.clone().step_by(chunk).take_while(|_| !cancel.is_set());
         starts.fold(0.0, |sum, start| {
             terms.clear();
             terms.extend(
-                (start..part.end.min(start + CHUNK)).map(|i| list.map_or(i, |list| list[i])),
+                (start..part.end.min(start + chunk)).map(|i| list.map_or(i, |list| list[i])),
             );
             let batch = Batch {
                 terms: &terms,
@@ -146,8 +157,10 @@ impl<T: Real, H: Head<T>> SparseSum<'_, T, H> {
 
     /// The columns, and the mean non-zeros of a row.
     pub fn shape(&self) -> (usize, f64) {
-        let entries: f64 = self.usage.iter().map(|usage| f64::from(usage.count)).sum();
-        (self.design.columns, entries / self.terms.len() as f64)
+        (
+            self.design.columns,
+            Usage::row_len(self.usage, self.terms.len()),
+        )
     }
 
     /// Calls `body` on the sum over about `count` of the terms, in runs that are evenly spread.
@@ -169,15 +182,15 @@ impl<T: Real, H: Head<T>> SparseSum<'_, T, H> {
     }
 
     /// Prepares for the terms that come `distance` and twice as many after the `i`-th. Returns the
-    /// entries that the caller should start loading.
+    /// memory that the caller should start loading.
     #[inline(always)]
-    pub fn look_ahead(&self, terms: &[usize], i: usize, distance: usize) -> Row<'_> {
+    pub fn look_ahead(&self, terms: &[usize], i: usize, distance: usize) -> Upcoming<'_> {
         let row_at = |i: usize| terms.get(i).map(|&term| self.terms.get(term).0);
         if let Some(row) = row_at(i + 2 * distance) {
             self.design.prefetch_place(row);
             self.head.responses().prefetch(row);
         }
-        row_at(i + distance).map_or(Row::default(), |row| self.design.prefetch(row))
+        row_at(i + distance).map_or(Upcoming::default(), |row| self.design.upcoming(row))
     }
 
     /// The mean square of a column.
@@ -327,11 +340,12 @@ impl<T: Real, H: Head<T>> SparseSum<'_, T, H> {
         let (mut loss, mut total, mut short) = (0.0, vec![0.0; x.len()], zeros::<T>(x.len()));
         let ((columns, row_len), (table, _)) = (self.shape(), self.lens());
         let span = SHORT_SUM.max((8.0 * columns as f64 / row_len.max(1.0)) as usize);
+        let chunk = chunk_for(self.design, self.head.width());
         for first in part.clone().step_by(span) {
             let end = part.end.min(first + span);
-            for start in (first..end).step_by(CHUNK).take_while(|_| !cancel.is_set()) {
+            for start in (first..end).step_by(chunk).take_while(|_| !cancel.is_set()) {
                 terms.clear();
-                terms.extend(start..end.min(start + CHUNK));
+                terms.extend(start..end.min(start + chunk));
                 loss += scratch.differentiate(
                     self.rows(),
                     self.head,

@@ -8,7 +8,7 @@ use super::proximal::Constants;
 use super::steering::Signs;
 use super::sum::Head;
 use crate::data::{Row, RowBuffer};
-use crate::kernel::{GROUP, Lanes, Strip, by_strip, gather, prefetch_at, total, widen, with_lanes};
+use crate::kernel::{GROUP, Lanes, Strip, Upcoming, by_strip, gather, widen, with_lanes};
 use crate::parallel::SharedVector;
 use crate::real::{Aligned, Real, zeros};
 
@@ -46,7 +46,7 @@ type Reach<T> = (T, T);
 /// All that a visit reads. The weights that it is given, v, are those before the threshold.
 pub(super) struct Rule<'a, T: Real> {
     pub sum: &'a Linear<'a, T>,
-    pub constants: Constants<'a, T>,
+    pub constants: &'a Constants<T>,
     pub slopes: SharedVector<'a, T>,
     /// How many rows ahead to fetch.
     pub lead: usize,
@@ -74,7 +74,7 @@ impl<T: Real> Rule<'_, T> {
         terms: &[usize],
         scratch: &mut Scratch<T>,
     ) -> f64 {
-        let (head, rates, mut loss) = (self.sum.head, self.constants.rates, 0.0);
+        let (head, rates, mut loss) = (self.sum.head, &self.constants.rates[..], 0.0);
         let (outputs, width) = if SINGLE {
             (1, 1)
         } else {
@@ -82,6 +82,7 @@ impl<T: Real> Rule<'_, T> {
         };
         let (scores, change) = (&mut scratch.scores[..width], &mut scratch.change[..width]);
         let (slopes, intercept) = (&mut scratch.slopes[..outputs], rates.len() - 1);
+        let tail = v.len() - width;
         for (i, &term) in terms.iter().enumerate() {
             let (index, weight) = self.sum.terms.get(term);
             let next = self.sum.look_ahead(terms, i, self.lead);
@@ -95,20 +96,25 @@ impl<T: Real> Rule<'_, T> {
             }
 
             let (mut active, mut all) = (T::zero(), T::zero());
-            if SINGLE && row.is_prefix() {
-                (scores[0], (active, all)) = self.score::<SHARP, true>(simd, v, [row, next], moves);
+            let is_uniform = SINGLE && !SHARP && self.constants.is_uniform;
+            if is_uniform {
+                (scores[0], all) = score_and_length(simd, v, row, next);
+                // The crowd stands for the other worker's rows, and this one is not among those.
+                all *= rates[0] * self.constants.shares[0];
+            } else if SINGLE && row.is_prefix() {
+                (scores[0], (active, all)) = self.score::<SHARP, true>(simd, v, (row, next), moves);
             } else if SINGLE {
                 (scores[0], (active, all)) =
-                    self.score::<SHARP, false>(simd, v, [row, next], moves);
+                    self.score::<SHARP, false>(simd, v, (row, next), moves);
             } else {
-                next.prefetch_from(0);
+                next.load_from(0);
                 by_strip!(width, |N, strip| {
                     let (sums, reach) = self.score_strip::<N, SHARP>((simd, strip), v, row, moves);
                     *strip.of_mut(scores, 0) = sums;
                     (active, all) = (active.max(reach.0), reach.1);
                 });
             }
-            for (score, &bias) in scores.iter_mut().zip(&v[intercept * width..]) {
+            for (score, &bias) in scores.iter_mut().zip(&v[tail..]) {
                 *score += Penalty::shrink_tail(bias, self.constants.thresholds[intercept]);
             }
             let active = rates[intercept] + if SHARP { active } else { all };
@@ -131,10 +137,12 @@ impl<T: Real> Rule<'_, T> {
                 moved |= *change != T::zero();
             }
             if moved {
-                by_strip!(width, |N, strip| {
+                by_strip!(width, |N, strip| if is_uniform {
+                    strip.scatter(simd, v, (row, row.values), [rates[0] * change[0]; N])
+                } else {
                     strip.scatter(simd, v, (row, moves), *strip.of(change, 0))
                 });
-                for (bias, &change) in v[intercept * width..].iter_mut().zip(&*change) {
+                for (bias, &change) in v[tail..].iter_mut().zip(&*change) {
                     *bias += rates[intercept] * change;
                 }
             }
@@ -149,12 +157,10 @@ impl<T: Real> Rule<'_, T> {
         &self,
         simd: Lanes,
         v: &[T],
-        [row, next]: [Row; 2],
+        (row, next): (Row, Upcoming),
         moves: &mut [T],
     ) -> (T, Reach<T>) {
-        let Constants {
-            rates, thresholds, ..
-        } = self.constants;
+        let (rates, thresholds) = (&self.constants.rates[..], &self.constants.thresholds[..]);
         // Equal lengths let one bounds check serve all three.
         let (v, thresholds) = (&v[..rates.len()], &thresholds[..rates.len()]);
         let penalty = &self.sum.penalty;
@@ -163,12 +169,14 @@ impl<T: Real> Rule<'_, T> {
             row.values.as_chunks::<GROUP>(),
         );
         let (moves, last_moves) = moves.as_chunks_mut::<GROUP>();
+        // Dense rows are all alike, so the next one can be spread evenly over this one.
+        let pace = match PREFIX {
+            true => next.0[0].len() / indices.0.len().max(1),
+            false => GROUP * size_of::<u32>(),
+        };
         let [mut score, mut active, mut all] = [[T::zero(); GROUP]; 3];
         for ((group, values), moves) in indices.0.iter().enumerate().zip(values.0).zip(moves) {
-            if !PREFIX {
-                prefetch_at(next.indices, group.0 * GROUP);
-                prefetch_at(next.values, group.0 * GROUP);
-            }
+            next.load_at(group.0 * pace);
             let (a, mut w) = (widen(values), gather(v, group, PREFIX));
             *moves = simd.mul(a, gather(rates, group, PREFIX));
             all = simd.mul_add(a, *moves, all);
@@ -182,12 +190,9 @@ impl<T: Real> Rule<'_, T> {
             }
             score = simd.mul_add(a, w, score);
         }
-        next.prefetch_from(if PREFIX {
-            0
-        } else {
-            indices.0.len().saturating_sub(1) * GROUP
-        });
-        let (mut score, mut active, mut all) = (total(score), total(active), total(all));
+        next.load_from(indices.0.len().saturating_sub(1) * pace);
+        let (mut score, mut active, mut all) =
+            (simd.total(score), simd.total(active), simd.total(all));
         for ((&j, &a), moved) in indices.1.iter().zip(values.1).zip(last_moves) {
             let (j, a) = (j as usize, T::of(a.into()));
             let w = if SHARP {
@@ -211,9 +216,7 @@ impl<T: Real> Rule<'_, T> {
         row: Row,
         moves: &mut [T],
     ) -> ([T; N], Reach<T>) {
-        let Constants {
-            rates, thresholds, ..
-        } = self.constants;
+        let (rates, thresholds) = (&self.constants.rates[..], &self.constants.thresholds[..]);
         let (mut sums, mut active, mut all) = ([T::zero(); N], T::zero(), T::zero());
         for ((j, a), moved) in row.iter().zip(moves) {
             let (a, mut lanes) = (T::of(a.into()), *strip.of(v, j));
@@ -232,4 +235,27 @@ impl<T: Real> Rule<'_, T> {
         }
         (sums, (active, all))
     }
+}
+
+/// The row's product with `v` and with itself. The `next` row is asked for as in [`Rule::score`].
+#[inline(always)]
+fn score_and_length<T: Real>(simd: Lanes, v: &[T], row: Row, next: Upcoming) -> (T, T) {
+    let (indices, last_indices) = row.indices.as_chunks::<GROUP>();
+    let (values, last_values) = row.values.as_chunks::<GROUP>();
+    let [mut score, mut length] = [[T::zero(); GROUP]; 2];
+    for (group, values) in indices.iter().enumerate().zip(values) {
+        next.load_at(group.0 * size_of_val(values));
+        let a = widen(values);
+        score = simd.mul_add(a, gather(v, group, false), score);
+        length = simd.mul_add(a, a, length);
+    }
+    next.load_from(indices.len().saturating_sub(1) * size_of::<[f32; GROUP]>());
+    let last = last_indices.iter().zip(last_values);
+    last.fold(
+        (simd.total(score), simd.total(length)),
+        |(score, length), (&j, &a)| {
+            let a = T::of(a.into());
+            (score + a * v[j as usize], length + a * a)
+        },
+    )
 }
