@@ -82,14 +82,11 @@ class Linear(Estimator):
         weights, bias = self._weights()
         # The coefficients may have been assigned to an estimator that was never fitted.
         rows = lend(self._rows(X, reset=not hasattr(self, "n_features_in_")))
-        if isinstance(rows, tuple) and 0 < 8 * len(rows[1]) < rows[3] == len(weights):
-            # A few rows of a wide matrix should not cost a copy of all the weights.
-            offsets, indices, values, _ = rows
-            if indices.max() < len(weights):
-                weights = weights[indices]
-                rows = offsets, np.arange(len(indices), dtype=np.uint32), values, len(indices)
-        model = assemble(weights, bias, "squared" if raw else self._link())
-        return model.predict(rows, thread_count(self.n_jobs))
+        dtype = np.float32 if weights.dtype == np.float32 else np.float64
+        model = contiguous(weights, dtype), bias, "squared" if raw else self._link()
+        # A probability that is to be taken from 1 needs all its digits.
+        rounded = self._dtype == "float32" and (len(bias) > 1 or model[2] != "logistic")
+        return _asvrg.predict_linear(model, rows, thread_count(self.n_jobs), rounded)
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix."""
@@ -108,7 +105,5 @@ class Linear(Estimator):
 
 
 def assemble(weights: Array, bias: Array, loss: str) -> _asvrg.Model:
-    # The extension widens float32 as it copies it.
-    weights = contiguous(weights, np.float32 if weights.dtype == np.float32 else np.float64)
-    bias = contiguous(bias, np.float64)
+    weights, bias = contiguous(weights, np.float64), contiguous(bias, np.float64)
     return _asvrg.Model({"kind": "linear", "weights": weights, "bias": bias, "loss": loss})

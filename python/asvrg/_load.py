@@ -43,9 +43,9 @@ def load(path: str | PathLike[str]) -> Any:
     estimator = _unfitted(parts, target["task"], is_recommender, saved)
     kinds = saved.get("labels", {})
     if is_recommender:
-        parts, columns = _adopt_ids(estimator, parts, description, kinds)
+        adopted, columns = _adopt_ids(estimator, parts, description, kinds)
     else:
-        parts = _adopt_features(estimator, parts, description, columns)
+        adopted = _adopt_features(estimator, parts, description, columns)
     estimator.n_features_in_ = len(columns) or description["features"]
     if description["header"] and columns:
         estimator.feature_names_in_ = np.array([c["name"] for c in columns], dtype=object)
@@ -58,7 +58,7 @@ def load(path: str | PathLike[str]) -> Any:
     estimator._rows_seen = saved.get("rows_seen", ASSUMED_ROWS)
     estimator._weight_seen = saved.get("weight_seen", ASSUMED_ROWS)
     estimator._target_names = target["names"]
-    estimator._keep(_asvrg.Model(parts))
+    estimator._keep(model if adopted is parts else _asvrg.Model(adopted))
     return estimator
 
 
@@ -128,6 +128,8 @@ def _adopt_features(
     """Where the encoding is only a change of units, the weights take it over."""
     if any(column["role"] != "number" or column["flag"] for column in columns):
         estimator._encoder = description
+        return parts
+    if not columns and description["scale"] == 1:
         return parts
     if not columns:
         features = description["features"]

@@ -150,7 +150,11 @@ class ProbabilisticClassifier(Classifier):
         if len(self.classes_) == 1:
             probabilities = np.ones_like(probabilities)
         elif probabilities.shape[1] == 1 and not self._is_multilabel:
-            probabilities = np.hstack([1 - probabilities, probabilities])
+            second, probabilities = (
+                probabilities[:, 0],
+                np.empty((len(probabilities), 2), self._dtype),
+            )
+            probabilities[:, 0], probabilities[:, 1] = 1 - second, second
         return probabilities.astype(self._dtype, copy=False)
 
     def predict_log_proba(self, X: Table) -> Array:

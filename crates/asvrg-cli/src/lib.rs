@@ -61,6 +61,7 @@ impl Command {
 /// The process should do nothing else: this installs signal handlers, and exits on bad usage.
 pub fn run(arguments: Vec<OsString>) -> u8 {
     asvrg_io::share_one_heap_under_a_limit();
+    asvrg_io::keep_freed_blocks();
     console::remember_command_line(&arguments);
     let outcome = Command::parse_from([OsString::from("asvrg")].into_iter().chain(arguments)).run();
     if let Err(error) = &outcome {

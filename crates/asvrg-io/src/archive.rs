@@ -1,7 +1,9 @@
 //! Zip archives, whose files can be read side by side.
 
-use std::io::{self, Cursor, Read};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 use flate2::CrcReader;
@@ -16,12 +18,15 @@ pub(crate) const SIGNATURE: &[u8] = b"PK\x03\x04";
 pub(crate) struct Archive {
     pub path: PathBuf,
     bytes: Bytes,
+    /// The file that `bytes` maps. What is read through a map stays in the process's memory.
+    file: Option<Arc<Mutex<File>>>,
     directory: ZipArchive<Cursor<Bytes>>,
     names: Vec<String>,
 }
 
 impl Archive {
-    pub(crate) fn new(bytes: Bytes, path: &Path) -> Result<Self> {
+    pub(crate) fn new(mut source: Source, path: &Path) -> Result<Self> {
+        let bytes = source.rest(path)?;
         let directory =
             ZipArchive::new(Cursor::new(bytes.clone())).map_err(|cause| damaged(path, cause))?;
         // macOS adds a folder of its own to every archive.
@@ -31,6 +36,7 @@ impl Archive {
         Ok(Self {
             path: path.into(),
             bytes,
+            file: source.into_file().ok().map(|file| Arc::new(file.into())),
             directory,
             names,
         })
@@ -62,8 +68,14 @@ impl Archive {
         // This also refuses a file that is encrypted, or compressed in another way.
         let file = (self.directory.by_name(name))
             .map_err(|cause| damaged(path, format_args!("{name}: {cause}")))?;
-        let mut rest = Cursor::new(self.bytes.clone());
-        rest.set_position(file.data_start().unwrap_or(u64::MAX));
+        let start = file
+            .data_start()
+            .unwrap_or(u64::MAX)
+            .min(self.bytes.len() as u64);
+        let rest: Box<dyn BufRead + Send> = match self.file.clone() {
+            Some(whole) => Box::new(BufReader::with_capacity(1 << 16, Shared(whole, start))),
+            None => Box::new(Cursor::new(self.bytes.slice(start as usize..))),
+        };
         let stored = rest.take(file.compressed_size());
         let stream: Box<dyn Read + Send> = match file.compression() {
             CompressionMethod::Stored => Box::new(stored),
@@ -71,6 +83,17 @@ impl Archive {
         };
         Source::new(Checked(CrcReader::new(stream), file.crc32()))
             .map_err(|cause| Error::read(path, cause))
+    }
+}
+
+/// A file that others read too, and this reader's own position in it.
+struct Shared(Arc<Mutex<File>>, u64);
+
+impl Read for Shared {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut file = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(self.1))?;
+        file.read(buffer).inspect(|&read| self.1 += read as u64)
     }
 }
 

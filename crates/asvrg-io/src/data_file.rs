@@ -122,11 +122,11 @@ pub(crate) enum Opened {
 }
 
 impl Opened {
-    pub(crate) fn new(mut source: Source, path: &Path) -> Result<Self> {
+    pub(crate) fn new(source: Source, path: &Path) -> Result<Self> {
         if !source.signature().starts_with(archive::SIGNATURE) {
             return Ok(Self::Stream(source));
         }
-        match Archive::new(source.rest(path)?, path)? {
+        match Archive::new(source, path)? {
             archive if is_sparse_matrix(&archive) => Ok(Self::SparseMatrix(archive)),
             archive => archive.into_single().map(Self::Stream),
         }

@@ -45,7 +45,7 @@ pub use convert::{Conversion, Encoding, convert};
 pub use error::{Error, Result, counted, listed};
 pub use examples::{DataSource, Examples, Features, Storage, TargetValues};
 pub use limits::require_memory;
-pub use mapping::share_one_heap_under_a_limit;
+pub use mapping::{keep_freed_blocks, share_one_heap_under_a_limit};
 pub use matching::{FeatureReader, read_examples};
 pub use model::{Model, ModelKind};
 pub use model_file::ModelFile;

@@ -13,8 +13,8 @@ pub(crate) const MOST_CLASSES: usize = 100_000;
 /// Bytes in a line of text, or in a CSV row of several lines.
 pub(crate) const MOST_LINE_BYTES: usize = 1 << 27;
 
-/// Smaller requests are not worth a question to the system.
-const SMALL: usize = 1 << 20;
+/// Smaller requests, such as for a block of text, are not worth a question to the system.
+const SMALL: usize = 2 << 20;
 /// Left over for the small allocations that are not checked.
 const HEADROOM: usize = 32 << 20;
 

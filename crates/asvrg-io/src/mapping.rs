@@ -50,3 +50,14 @@ pub fn share_one_heap_under_a_limit() {
         }
     }
 }
+
+/// For a program to call before it reads. glibc would give the memory of each block of text back to
+/// the system, only to fault it in again for the next.
+pub fn keep_freed_blocks() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: each call sets a number in malloc.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 5 << 18);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
+    }
+}

@@ -40,10 +40,16 @@ pub(crate) fn pipeline<J: Send, R: Send>(
             }
         }
     };
+    let home = asvrg::Core::current();
     thread::scope(|scope| {
         for _ in (0..helpers).take_while(|_| has_address_space(ROOM_FOR_A_THREAD)) {
             // Without a helper the work merely takes longer.
-            let _ = thread::Builder::new().spawn_scoped(scope, run);
+            let _ = thread::Builder::new().spawn_scoped(scope, move || {
+                home.leave();
+                run();
+            });
+            // If it started on this core, it gets its turn, and so can leave.
+            thread::yield_now();
         }
         run();
     });

@@ -30,7 +30,7 @@ mod _asvrg {
         files::{encode_table, load_libsvm, load_model, save_model},
         fit::{fit, fit_batch},
         minimize::minimize,
-        model::Model,
+        model::{Model, predict_linear},
         theory::{Assumptions, Guarantee},
     };
 

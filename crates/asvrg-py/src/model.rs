@@ -1,10 +1,10 @@
 //! A trained model, to predict with or to take apart into arrays.
 
-use asvrg::{FmParts, Layer, LinearParts, Loss, MlpParts};
+use asvrg::{FmParts, Layer, LinearParts, LinearView, Loss, MlpParts, Real};
 use asvrg_io::Model::{Fm, Linear, Mlp};
 use numpy::ndarray::IntoDimension;
 use numpy::prelude::*;
-use numpy::{Element, PyArray, PyArray2, PyArrayDyn};
+use numpy::{Element, PyArray, PyArray2, PyArrayDyn, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -29,12 +29,6 @@ pub fn shaped<T: Element, S: IntoDimension>(
 pub fn copied<T: Element + Copy, const N: usize>(
     array: Bound<'_, PyAny>,
 ) -> PyResult<(Vec<T>, [usize; N])> {
-    converted::<T, T, N>(array)
-}
-
-fn converted<T: Element + Copy, U: From<T>, const N: usize>(
-    array: Bound<'_, PyAny>,
-) -> PyResult<(Vec<U>, [usize; N])> {
     // A pickle's out-of-band buffers may begin at any address.
     let array = match array.getattr("flags")?.getattr("aligned")?.is_truthy()? {
         true => array,
@@ -44,10 +38,7 @@ fn converted<T: Element + Copy, U: From<T>, const N: usize>(
     let shape = array.shape().try_into().map_err(|_| {
         PyValueError::new_err(format!("expected {N} dimensions, found {}", array.ndim()))
     })?;
-    Ok((
-        entries(&array)?.iter().map(|&entry| entry.into()).collect(),
-        shape,
-    ))
+    Ok((entries(&array)?.to_vec(), shape))
 }
 
 pub fn vector<T: Element + Copy>(array: Bound<'_, PyAny>) -> PyResult<Vec<T>> {
@@ -103,11 +94,7 @@ impl Model {
                 .map(Mlp)
             }
             "linear" => {
-                let weights = part("weights")?;
-                let (weights, [inputs, outputs]) = match weights.is_instance_of::<PyArray2<f32>>() {
-                    true => converted::<f32, _, 2>(weights)?,
-                    false => copied(weights)?,
-                };
+                let (weights, [inputs, outputs]) = copied(part("weights")?)?;
                 let bias = vector(part("bias")?)?;
                 asvrg::Linear::from_parts(LinearParts {
                     inputs,
@@ -157,11 +144,10 @@ impl Model {
                 parts.set_item("output_offset", mlp.output_offset.into_pyarray(py))?;
             }
             Linear(model) => {
-                let linear = model.to_parts();
-                let shape = [linear.inputs, linear.outputs];
+                let (linear, shape) = (model.view(), [model.inputs(), model.outputs()]);
                 parts.set_item("kind", "linear")?;
-                parts.set_item("weights", shaped(py, linear.weights, shape)?)?;
-                parts.set_item("bias", linear.bias.into_pyarray(py))?;
+                parts.set_item("weights", linear.weights.to_pyarray(py).reshape(shape)?)?;
+                parts.set_item("bias", linear.bias.to_pyarray(py))?;
             }
             Fm(model) => {
                 let fm = model.to_parts();
@@ -198,14 +184,59 @@ impl Model {
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let (rows, outputs) = (rows.lend()?, self.0.outputs());
         let predictions = py
-            .detach(|| match (&self.0, rows) {
-                (Linear(model), RowSlices::Sparse(offsets, indices, values, columns)) => {
-                    model.predict_csr((offsets, indices, values), columns, threads)
-                }
-                (model, _) => model.predict(rows.checked()?, threads),
-            })
+            .detach(|| self.0.predict(rows.checked()?, threads))
             .map_err(from_library)?;
         let shape = [predictions.len() / outputs, outputs];
         shaped(py, predictions, shape)
     }
+}
+
+#[derive(FromPyObject)]
+pub enum Weights<'py> {
+    F64(PyReadonlyArray2<'py, f64>),
+    F32(PyReadonlyArray2<'py, f32>),
+}
+
+/// As `Model.predict`, straight from a linear model's arrays. Float32 weights give float32
+/// predictions if those may be `rounded`.
+#[pyfunction]
+pub fn predict_linear<'py>(
+    model: (Weights<'py>, PyReadonlyArray1<'py, f64>, String),
+    rows: RowArrays<'py>,
+    threads: Option<usize>,
+    rounded: bool,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (weights, bias, loss) = model;
+    let (py, rows, bias) = (bias.py(), rows.lend()?, entries(&bias)?);
+    let others = (bias, loss.parse().map_err(from_library)?, threads);
+    match &weights {
+        Weights::F64(weights) => predict_in::<_, f64>(py, entries(weights)?, others, rows),
+        Weights::F32(weights) if rounded => {
+            predict_in::<_, f32>(py, entries(weights)?, others, rows)
+        }
+        Weights::F32(weights) => predict_in::<_, f64>(py, entries(weights)?, others, rows),
+    }
+}
+
+fn predict_in<'py, W: Real, P: Real + Element>(
+    py: Python<'py>,
+    weights: &[W],
+    (bias, loss, threads): (&[f64], Loss, Option<usize>),
+    rows: RowSlices,
+) -> PyResult<Bound<'py, PyAny>> {
+    let model = LinearView {
+        weights,
+        bias,
+        loss,
+    };
+    let predictions: Vec<P> = py
+        .detach(|| match rows {
+            RowSlices::Sparse(offsets, indices, values, columns) => {
+                model.predict_csr((offsets, indices, values), columns, threads)
+            }
+            RowSlices::Dense(..) => model.predict(rows.checked()?, threads),
+        })
+        .map_err(from_library)?;
+    let shape = [predictions.len() / bias.len(), bias.len()];
+    shaped(py, predictions, shape).map(Bound::into_any)
 }

@@ -50,10 +50,12 @@ pub use error::{Error, Result};
 pub use fm::{Fm, FmConfig, FmParts};
 pub use held_out::HeldOut;
 pub use incremental::{History, Moments};
-pub use linear::{Linear, LinearConfig, LinearParts};
+pub use linear::{Linear, LinearConfig, LinearParts, LinearView};
 pub use loss::{Loss, Prediction};
 pub use mlp::{Activation, Layer, Mlp, MlpConfig, MlpParts};
 pub use objective::{Batch, FiniteSum, Snapshot};
+#[doc(hidden)]
+pub use parallel::Core;
 pub use parallel::available_threads;
 pub use real::Real;
 pub use solver::{

@@ -37,12 +37,12 @@ impl Job<'_> {
 
     /// Each thread makes its `scratch` for at most so many rows, and goes through them `tile` at a
     /// time. `score` writes some rows' scores, and tells whether it can vouch for them.
-    pub fn run<S>(
+    pub fn run<S, P: Real>(
         &self,
         scratch: impl Fn(usize) -> S + Sync,
         tile: impl Fn(&S) -> usize + Sync,
         score: impl Fn(&mut S, Range<usize>, &mut [f64]) -> bool + Sync,
-    ) -> Result<Vec<f64>> {
+    ) -> Result<Vec<P>> {
         let (n, outputs) = (self.rows.rows(), self.outputs);
         // Reading an entry and linking a score cost about as much as these multiplications.
         let work = self
@@ -54,20 +54,21 @@ impl Job<'_> {
             0 | 1 => 1,
             useful => self.threads.unwrap_or_else(available_threads).min(useful),
         };
-        let mut predictions = vec![0.0; n * outputs];
+        let mut predictions = vec![P::zero(); n * outputs];
         let share = n.div_ceil(threads).max(1);
         let results =
             Team::new(threads)?.run(predictions.chunks_mut(share * outputs), |part, out| {
                 let mut scratch = scratch(share);
-                let tile = tile(&scratch);
+                let (tile, mut wide) = (tile(&scratch), Vec::new());
                 for (top, out) in (part * share..)
                     .step_by(tile)
                     .zip(out.chunks_mut(tile * outputs))
                 {
                     let range = top..top + out.len() / outputs;
-                    let sound = score(&mut scratch, range.clone(), out) && all_finite(out);
-                    out.chunks_mut(outputs)
-                        .for_each(|scores| self.loss.predict(scores));
+                    wide.resize(out.len(), 0.0);
+                    let sound = score(&mut scratch, range.clone(), &mut wide) && all_finite(&wide);
+                    self.loss.predict(&mut wide, outputs);
+                    (out.iter_mut().zip(&wide)).for_each(|(out, &value)| *out = P::of(value));
                     if !(sound && all_finite(out)) {
                         return Err(self.rows.first_bad_value(range));
                     }

@@ -47,7 +47,7 @@ pub trait Machine: Sized {
     fn total<S: Simd>(simd: S, lanes: Self::Lanes<S>) -> Self;
     fn load(cell: &Self::Atomic) -> Self;
     fn store(self, cell: &Self::Atomic);
-    /// `exp`, in a form that vectorises for `f32`.
+    /// `exp`, in a form that vectorises.
     fn exponential(self) -> Self;
     /// `ln_1p` of a number from 0 to 1, likewise.
     fn log_one_plus(self) -> Self;
@@ -135,7 +135,7 @@ real!(
     mul_f64s,
     add_f64s,
     reduce_sum_f64s,
-    f64::exp,
+    crate::kernel::exp_f64,
     crate::kernel::ln_1p_f64
 );
 

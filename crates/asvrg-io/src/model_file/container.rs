@@ -8,6 +8,8 @@ use safetensors::{Dtype, SafeTensors};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::mapping::prefer_huge_pages;
+
 /// The newest version that we read. A file is written in the oldest one that can hold it.
 const VERSION: u64 = 2;
 const METADATA_KEY: &str = "asvrg";
@@ -26,23 +28,22 @@ pub(crate) trait Element: Copy {
     fn from_bytes(bytes: &[u8]) -> Vec<Self>;
 }
 
+fn converted<A, B>(values: &[A], convert: impl Fn(&A) -> B) -> Vec<B> {
+    let mut all = Vec::with_capacity(values.len());
+    prefer_huge_pages(all.spare_capacity_mut());
+    all.extend(values.iter().map(convert));
+    all
+}
+
 macro_rules! impl_element {
     ($type:ty, $dtype:ident) => {
         impl Element for $type {
             const DTYPE: Dtype = Dtype::$dtype;
             fn to_bytes(values: &[Self]) -> Vec<u8> {
-                values
-                    .iter()
-                    .flat_map(|value| value.to_le_bytes())
-                    .collect()
+                converted(values, |value| value.to_le_bytes()).into_flattened()
             }
             fn from_bytes(bytes: &[u8]) -> Vec<Self> {
-                bytes
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .map(|&chunk| Self::from_le_bytes(chunk))
-                    .collect()
+                converted(bytes.as_chunks().0, |&chunk| Self::from_le_bytes(chunk))
             }
         }
     };

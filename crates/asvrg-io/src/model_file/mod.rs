@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::model::{Model, ModelKind};
 use crate::output::Output;
 use crate::schema::Schema;
-use crate::source::read_all;
+use crate::source::Source;
 use container::{Reader, Writer, damaged};
 use tensors::Architecture;
 
@@ -67,9 +67,10 @@ impl ModelFile {
     /// # Errors
     /// If the file is unreadable, damaged, not ours, or of a newer version.
     pub fn load(path: &Path) -> Result<Self> {
-        let bytes = File::open(path)
-            .and_then(read_all)
-            .map_err(|cause| Error::read(path, cause))?;
+        let source = File::open(path).and_then(Source::of_file);
+        let bytes = source
+            .map_err(|cause| Error::read(path, cause))?
+            .rest(path)?;
         Self::from_bytes(&bytes).map_err(|problem| Error::content(path, problem))
     }
 

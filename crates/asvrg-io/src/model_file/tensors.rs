@@ -54,9 +54,8 @@ pub(super) fn write(model: &Model, writer: &mut Writer) -> Architecture {
             }
         }
         Model::Linear(model) => {
-            let parts = model.to_parts();
-            writer.add("weight", &[inputs, outputs], &parts.weights);
-            writer.add("bias", &[outputs], &parts.bias);
+            writer.add("weight", &[inputs, outputs], model.view().weights);
+            writer.add("bias", &[outputs], model.view().bias);
             Architecture::Linear { loss }
         }
         Model::Fm(model) => {

@@ -29,6 +29,24 @@ pub(crate) fn dot<T: Real>(a: &[T], b: &[T]) -> f64 {
     total
 }
 
+/// Folds `values` in any order, beginning at a `neutral` one.
+#[inline(always)]
+pub(crate) fn reduce<T: Real>(values: &[T], neutral: T, join: impl Fn(T, T) -> T) -> T {
+    const LANES: usize = 16;
+    let (groups, rest) = values.as_chunks::<LANES>();
+    let few = rest.iter().copied().fold(neutral, &join);
+    if groups.is_empty() {
+        return few;
+    }
+    let mut lanes = [neutral; LANES];
+    for group in groups {
+        for l in 0..LANES {
+            lanes[l] = join(lanes[l], group[l]);
+        }
+    }
+    lanes.into_iter().fold(few, join)
+}
+
 /// The Euclidean length.
 pub(crate) fn norm<T: Real>(a: &[T]) -> f64 {
     vectorized(
@@ -101,6 +119,39 @@ pub(crate) fn exp(x: f32) -> f32 {
     match x {
         ..-40.0 => 0.0,
         88.0.. => f32::INFINITY,
+        _ => series * power,
+    }
+}
+
+/// The same to a relative 4e-16. It is 0 below e⁻⁷⁰⁸, and infinite above e⁷⁰⁹.
+#[inline(always)]
+pub(crate) fn exp_f64(x: f64) -> f64 {
+    const ROUNDER: f64 = (3u64 << 51) as f64;
+    // The first part has 32 bits, and the second carries ln 2 past its own rounding.
+    const LN_2: [f64; 2] = [
+        2_977_044_471.0 / (1u64 << 32) as f64,
+        1.908_214_929_270_587_7e-10,
+    ];
+    /// 1/k! for k from 2 to 13.
+    const SERIES: [f64; 12] = {
+        let (mut terms, mut k) = ([0.5; 12], 1);
+        while k < terms.len() {
+            terms[k] = terms[k - 1] / (k + 2) as f64;
+            k += 1;
+        }
+        terms
+    };
+    let rounded = x * std::f64::consts::LOG2_E + ROUNDER;
+    let n = rounded - ROUNDER;
+    let r = x - n * LN_2[0] - n * LN_2[1];
+    // In groups of four, which do not wait for each other.
+    let (r2, r4) = (r * r, (r * r) * (r * r));
+    let group = |k: usize| SERIES[k] + r * SERIES[k + 1] + r2 * (SERIES[k + 2] + r * SERIES[k + 3]);
+    let series = 1.0 + (r + r2 * (group(0) + r4 * (group(4) + r4 * group(8))));
+    let power = f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52);
+    match x {
+        ..-708.0 => 0.0,
+        709.0.. => f64::INFINITY,
         _ => series * power,
     }
 }

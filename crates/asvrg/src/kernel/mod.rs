@@ -17,7 +17,9 @@ use std::sync::LazyLock;
 use pulp::{Simd, WithSimd};
 
 pub(crate) use cholesky::Cholesky;
-pub(crate) use elementwise::{add_scaled, all_finite, dot, exp, ln_1p, ln_1p_f64, norm, transpose};
+pub(crate) use elementwise::{
+    add_scaled, all_finite, dot, exp, exp_f64, ln_1p, ln_1p_f64, norm, reduce, transpose,
+};
 pub(crate) use lanes::{Lanes, with_lanes};
 pub(crate) use masked::{Pattern, masked_product};
 pub(crate) use prefetch::{Upcoming, prefetch, prefetch_at};

@@ -201,6 +201,16 @@ fn exp_matches_the_standard_one() {
 }
 
 #[test]
+fn exp_in_double_precision_matches_the_standard_one() {
+    for x in (-70_790..70_890).map(|i| f64::from(i) / 100.0) {
+        assert!((exp_f64(x) / x.exp() - 1.0).abs() < 4e-16, "{x}");
+    }
+    let ends = [-709.0, f64::NEG_INFINITY, 0.0, 1e300].map(exp_f64);
+    assert_eq!(ends, [0.0, 0.0, 1.0, f64::INFINITY]);
+    assert!(exp_f64(f64::NAN).is_nan());
+}
+
+#[test]
 fn ln_1p_matches_the_standard_one() {
     let small = (1..60).map(|power| 0.5f32.powi(power));
     for x in (1..=10_000).map(|i| i as f32 / 1e4).chain(small) {

@@ -5,6 +5,8 @@ mod incremental;
 mod model;
 mod problem;
 mod shards;
+mod view;
 
 pub use fit::LinearConfig;
 pub use model::{Linear, LinearParts};
+pub use view::LinearView;

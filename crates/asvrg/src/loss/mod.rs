@@ -4,8 +4,9 @@ mod dual;
 
 pub(crate) use dual::DualStep;
 
+use crate::kernel::{reduce, vectorized};
 use crate::named::named_enum;
-use crate::real::Real;
+use crate::real::{Machine, Real};
 
 named_enum! {
     /// The loss of scores z against a target y, summed over the outputs.
@@ -167,14 +168,21 @@ impl Loss {
         }
     }
 
-    /// Turns one row's scores into predictions.
-    pub(crate) fn predict(self, scores: &mut [f64]) {
-        match self.prediction() {
-            Prediction::Probability => scores.iter_mut().for_each(|z| *z = logistic(*z)),
-            Prediction::Distribution => _ = softmax(scores, 1.0),
-            Prediction::Margin | Prediction::Value => {}
-            Prediction::Rate => scores.iter_mut().for_each(|z| *z = z.exp()),
-        }
+    /// Turns rows of so many `outputs` from scores into predictions.
+    pub(crate) fn predict(self, scores: &mut [f64], outputs: usize) {
+        vectorized(
+            #[inline(always)]
+            || match self.prediction() {
+                Prediction::Probability => scores.iter_mut().for_each(|z| *z = logistic(*z)),
+                Prediction::Distribution => {
+                    for row in scores.chunks_exact_mut(outputs) {
+                        softmax(row, 1.0);
+                    }
+                }
+                Prediction::Margin | Prediction::Value => {}
+                Prediction::Rate => scores.iter_mut().for_each(|z| *z = z.exponential()),
+            },
+        );
     }
 }
 
@@ -189,13 +197,11 @@ pub(crate) fn logistic<T: Real>(z: T) -> T {
 /// ln Σ exp(z − m).
 #[inline(always)]
 fn softmax<T: Real>(scores: &mut [T], factor: T) -> (T, T) {
-    let largest = scores
-        .iter()
-        .fold(T::neg_infinity(), |m, &z| if z > m { z } else { m });
+    let largest = reduce(scores, T::neg_infinity(), |m, z| if z > m { z } else { m });
     scores
         .iter_mut()
         .for_each(|z| *z = (*z - largest).exponential());
-    let sum: T = scores.iter().copied().sum();
+    let sum = reduce(scores, T::zero(), |sum, z| sum + z);
     let scale = factor / sum;
     scores.iter_mut().for_each(|z| *z *= scale);
     (largest, sum.ln())

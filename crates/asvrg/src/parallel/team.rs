@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::Core;
 use crate::{Error, Result};
 
 /// How long a thread waits before it sleeps. Waking one can take as long as a short job does.
@@ -51,9 +52,13 @@ impl Drop for Team {
 impl Team {
     pub fn new(threads: usize) -> Result<Self> {
         let build = || {
+            let home = Core::current();
             rayon::ThreadPoolBuilder::new()
                 .num_threads(threads - 1)
+                .start_handler(move |_| home.leave())
                 .build()
+                // A helper that started on this core gets its turn, and so can leave.
+                .inspect(|_| std::thread::yield_now())
         };
         let helpers = (threads > 1).then(build).transpose();
         let helpers = helpers.map_err(|error| Error::Worker(error.to_string()))?;
@@ -99,9 +104,10 @@ impl Team {
         };
         match &self.helpers {
             Some(pool) if slots.len() > 1 => {
-                let busy = AtomicUsize::new(self.threads() - 1);
+                let (busy, home) = (AtomicUsize::new(self.threads() - 1), Core::current());
                 pool.in_place_scope(|scope| {
                     scope.spawn_broadcast(|_, helper| {
+                        home.leave();
                         run_slot(helper.index() + 1);
                         busy.fetch_sub(1, Relaxed);
                     });

@@ -6,7 +6,7 @@ mod factors;
 mod held_out;
 mod incremental;
 mod linear;
-mod linear_tall;
+mod linear_dense;
 mod mlp;
 mod problems;
 mod resume;

@@ -115,3 +115,31 @@ fn every_kind_of_fit_resumes() {
             .map(|(model, report)| (model.to_parts(), report))
     });
 }
+
+#[test]
+fn a_fit_on_a_working_set_resumes() {
+    let (rows, columns) = (300, 800);
+    let x = uniform(rows * columns, 3);
+    let values: Vec<f64> = x
+        .chunks(columns)
+        .map(|row| row[..40].iter().sum())
+        .collect();
+    let targets = Targets::Values {
+        values: &values,
+        outputs: 1,
+    };
+    let data = Dataset::new(Matrix::new(&x, columns).unwrap(), targets).unwrap();
+    let options = Options {
+        seed: Some(1),
+        epoch_length: Some(2 * rows),
+        ..Options::default()
+    };
+    // The weaker penalty outgrows the set.
+    for l1 in [0.1, 1e-3] {
+        let config = LinearConfig {
+            l1,
+            ..LinearConfig::default()
+        };
+        check(|monitor| config.fit(&data, None, &options, monitor));
+    }
+}

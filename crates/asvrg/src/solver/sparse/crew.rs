@@ -103,6 +103,13 @@ impl<'a, T: Real, S: Send> Crew<'a, T, S> {
         ((64.0 / self.row_len) as usize).clamp(1, 16)
     }
 
+    /// Frees the workers' copies until the next run.
+    pub fn rest(&mut self) {
+        for worker in self.desks.iter_mut().flat_map(|desk| &mut desk.workers) {
+            (worker.base, worker.copy) = (zeros(0), zeros(0));
+        }
+    }
+
     pub fn scratches(&mut self) -> impl Iterator<Item = &mut S> {
         self.desks.iter_mut().map(|desk| &mut desk.scratch)
     }

@@ -230,6 +230,8 @@ impl<T: Real> Engine<T> for DualEngine<'_, T> {
                 break last;
             }
         };
+        // The full gradient that follows needs as much memory.
+        self.crew.rest();
         let objective = last.mean(last.objective) + sum.penalty.value(state.weights);
         Ok(Tally {
             objective: objective * total.updates as f64,

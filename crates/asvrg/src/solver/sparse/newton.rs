@@ -187,6 +187,8 @@ impl<T: Real> Newton<T> {
         let quadratic = sum.head.loss == Loss::Squared;
         // The least damping that has not failed.
         let mut floor = LEAST_DAMPING;
+        // The damping to go back to if a first try at the floor fails.
+        let (mut has_dared, mut retreat) = (false, None);
         while used + u64::from(bends.is_none()) < passes && !cancel.is_set() {
             let hessian = match &bends {
                 Some(bends) => bends,
@@ -216,6 +218,12 @@ impl<T: Real> Newton<T> {
                 self.damping = floor;
                 continue;
             }
+            // Progress so slow could pass for convergence, long before the damping has eased.
+            let is_slow = promised <= self.least_gain.sqrt() * 10.0 * objective.abs();
+            if is_slow && self.damping > floor && !has_dared {
+                (has_dared, retreat, self.damping) = (true, Some(self.damping), floor);
+                continue;
+            }
             if stale && promised * self.good_pace > last_promise {
                 bends = None;
                 continue;
@@ -227,7 +235,7 @@ impl<T: Real> Newton<T> {
             // A straight objective gives twice the promise. Here it is flatter than any damping that
             // the Hessian's rounding allows, as between two uncentred timestamps.
             let bend = 2.0 - (objective - trial.exact.objective) / promised;
-            if self.damping <= floor && !stale && bend < 0.25 && used < passes {
+            if self.damping <= floor && bend < 0.25 && used < passes {
                 let further = point(extend(&here.x, &trial.x, bend.max(1e-3).recip()))?;
                 used += 1;
                 if further.exact.objective < trial.exact.objective {
@@ -237,11 +245,14 @@ impl<T: Real> Newton<T> {
             // Where rounding hides the gain, the model is the better judge.
             let slack = 8.0 * T::epsilon().wide() * objective.abs();
             let gain = objective - trial.exact.objective + slack;
+            let retreat = retreat.take();
             if gain > 0.0 && !cancel.is_set() {
                 let easing = if gain > 0.5 * promised { 0.05 } else { 1.0 };
                 self.damping = (self.damping * easing).max(floor);
                 (here, last_promise) = (trial, promised);
                 stale |= !quadratic;
+            } else if let Some(damping) = retreat {
+                self.damping = damping;
             } else if stale {
                 bends = None;
             } else {

@@ -11,7 +11,7 @@ use crate::data::{Design, Responses, RowBuffer, Terms, Usage};
 use crate::kernel::Upcoming;
 use crate::objective::Batch;
 use crate::parallel::{Team, share};
-use crate::real::{Real, zeros};
+use crate::real::{Aligned, Real, zeros};
 use crate::solver::engine::Exact;
 use crate::solver::monitor::Cancel;
 
@@ -265,16 +265,15 @@ impl<T: Real, H: Head<T>> SparseSum<'_, T, H> {
     ) -> Result<(f64, Vec<f64>)> {
         let n = self.terms.len();
         let parts = team.split(n, |part| self.sum_gradients(x, part, noise, cancel))?;
-        let loss = parts.iter().map(|part| part.0).sum::<f64>() / n as f64;
-        let mut parts = parts.into_iter().map(|part| part.1);
-        let (mut gradient, others) = (parts.next().unwrap_or_default(), parts.collect::<Vec<_>>());
-        let slice = x.len().div_ceil(team.threads());
-        team.run(gradient.chunks_mut(slice), |part, gradient| {
-            for other in &others {
-                gradient
-                    .iter_mut()
-                    .zip(&other[part * slice..])
-                    .for_each(|(g, other)| *g += other);
+        let loss = parts.iter().map(|part| part.loss).sum::<f64>() / n as f64;
+        let (mut gradient, slice) = (vec![0.0; x.len()], x.len().div_ceil(team.threads()));
+        for part in &parts {
+            add_to(&mut gradient[self.lens().0..], &part.tail);
+        }
+        team.run(gradient.chunks_mut(slice), |index, gradient| {
+            for Sums { earlier, last, .. } in &parts {
+                add_to(gradient, earlier.get(index * slice..).unwrap_or_default());
+                add_to(gradient, last.get(index * slice..).unwrap_or_default());
             }
             gradient.iter_mut().for_each(|g| *g /= n as f64);
         })?;
@@ -335,39 +334,49 @@ impl<T: Real, H: Head<T>> SparseSum<'_, T, H> {
         part: std::ops::Range<usize>,
         noise: u64,
         cancel: Cancel,
-    ) -> (f64, Vec<f64>) {
+    ) -> Sums<T> {
         let (mut scratch, mut terms) = (Scratch::new(self.head), Vec::new());
-        let (mut loss, mut total, mut short) = (0.0, vec![0.0; x.len()], zeros::<T>(x.len()));
-        let ((columns, row_len), (table, _)) = (self.shape(), self.lens());
-        let span = SHORT_SUM.max((8.0 * columns as f64 / row_len.max(1.0)) as usize);
+        let ((columns, row_len), (table, all)) = (self.shape(), self.lens());
+        let mut sums = Sums {
+            loss: 0.0,
+            earlier: Vec::new(),
+            last: zeros(table),
+            tail: vec![0.0; all - table],
+        };
+        let span = SHORT_SUM.max((32.0 * columns as f64 / row_len.max(1.0)) as usize);
         let chunk = chunk_for(self.design, self.head.width());
         for first in part.clone().step_by(span) {
+            if first > part.start {
+                sums.earlier.resize(table, 0.0);
+                add_to(&mut sums.earlier, &sums.last);
+                sums.last.fill(T::zero());
+            }
             let end = part.end.min(first + span);
             for start in (first..end).step_by(chunk).take_while(|_| !cancel.is_set()) {
                 terms.clear();
                 terms.extend(start..end.min(start + chunk));
-                loss += scratch.differentiate(
-                    self.rows(),
-                    self.head,
-                    x,
-                    Batch {
-                        terms: &terms,
-                        noise,
-                    },
-                );
-                scratch
-                    .pooled
-                    .add_gradient(self.rows(), x, &terms, &mut short);
-                total[table..]
-                    .iter_mut()
-                    .zip(scratch.pooled.tail_gradient.iter())
-                    .for_each(|(sum, g)| *sum += g.wide());
+                let batch = Batch {
+                    terms: &terms,
+                    noise,
+                };
+                sums.loss += scratch.differentiate(self.rows(), self.head, x, batch);
+                (scratch.pooled).add_gradient(self.rows(), x, &terms, &mut sums.last);
+                add_to(&mut sums.tail, &scratch.pooled.tail_gradient);
             }
-            total
-                .iter_mut()
-                .zip(short.iter_mut())
-                .for_each(|(sum, g)| *sum += std::mem::replace(g, T::zero()).wide());
         }
-        (loss, total)
+        sums
     }
+}
+
+/// One thread's part of a sweep.
+struct Sums<T> {
+    loss: f64,
+    /// The table's gradient over the spans of terms before the last, if there are any.
+    earlier: Vec<f64>,
+    last: Aligned<T>,
+    tail: Vec<f64>,
+}
+
+fn add_to(sums: &mut [f64], values: &[impl Real]) {
+    (sums.iter_mut().zip(values)).for_each(|(sum, value)| *sum += value.wide());
 }
