@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import Array
 
@@ -91,7 +92,10 @@ class Problem:
         if (penalty.non_negative and weight.min() < 0) or (not penalty.intercept and np.any(bias)):
             return np.inf
         weight = weight.astype(np.float64).reshape(self.x.shape[1], self.outputs)
-        loss = np.average(self.losses(self.x @ weight + bias)[0], weights=self.row_weights)
+        # Idle BLAS threads spin for a while, and would take a core from the fit that is timed next.
+        with threadpool_limits(1):
+            scores = self.x @ weight + bias
+        loss = np.average(self.losses(scores)[0], weights=self.row_weights)
         return float(loss + penalty.l1 * abs(weight).sum() + penalty.l2 * (weight**2).sum() / 2)
 
     def stage(self, folder: Path) -> list[object]:

@@ -23,6 +23,8 @@ use crate::solver::setup::{Setup, entries_per_column};
 
 /// Terms drawn at once.
 const DRAW: usize = 256;
+/// An exchange costs as much as a few rows that use every column.
+const LEAST_CHUNK: usize = 16;
 
 pub(super) struct Crew<'a, T, S> {
     setup: &'a Setup,
@@ -76,8 +78,9 @@ impl<'a, T: Real, S: Send> Crew<'a, T, S> {
             })
         };
         let entries = (entries_per_column(width) * columns as f64).max(16_000.0);
-        let chunk =
-            ((entries / row_len.max(1.0)) as usize).clamp(1, setup.terms.div_ceil(setup.workers));
+        let chunk = ((entries / row_len.max(1.0)) as usize)
+            .max(LEAST_CHUNK)
+            .min(setup.terms.div_ceil(setup.workers));
         Self {
             setup,
             team,

@@ -6,13 +6,13 @@ use nalgebra::DMatrix;
 
 use super::sum::{Head, Scratch};
 use super::{Linear, Pooled};
-use crate::Result;
 use crate::data::Row;
 use crate::kernel::{Block, Mode, View, ViewMut, lightly_vectorized, padded, product};
 use crate::objective::Batch;
 use crate::parallel::Team;
 use crate::real::{Aligned, Real, zeros};
 use crate::solver::monitor::Cancel;
+use crate::{Loss, Result};
 
 /// A term whose loss bends less than this, over n, has been settled. If it is a gross outlier it
 /// would still outweigh all the others, and hold its column to steps that gain nothing.
@@ -67,7 +67,10 @@ pub(crate) fn hessian<T: Real>(
                 terms: &terms,
                 noise: 0,
             };
-            scratch.differentiate(sum.rows(), sum.head, x, batch);
+            // A square bends alike everywhere, and never asks for its slope.
+            if sum.head.loss != Loss::Squared {
+                scratch.differentiate(sum.rows(), sum.head, x, batch);
+            }
             let Pooled {
                 sums: slopes,
                 buffer,
@@ -160,7 +163,13 @@ impl Triangle {
                 &mut self.sums[j * self.stride..][..=bias],
                 bend * f64::from(a),
             );
-            for (&j, &b) in row.indices[i..].iter().zip(&row.values[i..]) {
+            let (indices, last_indices) = row.indices[i..].as_chunks::<4>();
+            let (values, last_values) = row.values[i..].as_chunks::<4>();
+            for (indices, values) in indices.iter().zip(values) {
+                let terms = values.map(|b| factor * f64::from(b));
+                (0..4).for_each(|l| sums[indices[l] as usize] += terms[l]);
+            }
+            for (&j, &b) in last_indices.iter().zip(last_values) {
                 sums[j as usize] += factor * f64::from(b);
             }
             sums[bias] += factor;
@@ -170,20 +179,22 @@ impl Triangle {
 
     /// Adds the first of `rows`, one for each of `bends`. `bent` is room to work in.
     fn add_tile(&mut self, [rows, bent]: &mut [Block<f64>; 2], bends: &[f64]) {
+        let are_ones = bends.iter().all(|&bend| bend == 1.0);
         lightly_vectorized(
             #[inline(always)]
             || {
-                for (i, bend) in bends.iter().enumerate() {
+                for (i, bend) in bends.iter().enumerate().filter(|_| !are_ones) {
                     let pairs = bent.row_mut(i).iter_mut().zip(rows.row(i));
                     pairs.for_each(|(bent, a)| *bent = bend * a);
                 }
             },
         );
+        let (rows, bent) = (&*rows, if are_ones { &*rows } else { &*bent });
         let (stride, count) = (self.stride, bends.len());
         for top in (0..self.sides).step_by(PANEL) {
             let height = PANEL.min(self.sides - top);
             let [left, right] =
-                [(&*rows, height), (&*bent, self.sides - top)].map(|(tile, columns)| {
+                [(rows, height), (bent, self.sides - top)].map(|(tile, columns)| {
                     View::new(
                         &tile.flat(count + 1)[top..][..count * stride],
                         columns,
