@@ -19,6 +19,8 @@ cargo clippy --locked --workspace --all-targets -- --deny warnings
 cargo test --locked --workspace
 # The same gradients and fits on the kernels that processors without AVX2 get.
 ASVRG_SIMD=portable cargo test --locked --workspace --lib --test engine -- mlp::tests factors::
+cargo test --locked --workspace --test small_stack --config 'profile.dev.package.asvrg.opt-level=0' \
+    --config 'profile.dev.package.asvrg.debug-assertions=true'
 ASVRG="$PWD/target/debug/asvrg" pytest --quiet tests
 
 # A debug build, which reuses the crates that the tests above compiled.

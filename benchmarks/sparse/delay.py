@@ -1,6 +1,6 @@
 """The sparse defaults under simulated delay: what each row ends at, and after how many passes.
 
-A linear model runs until it stops by itself. A factor model gets 20 passes, with no search.
+Every fit runs until it stops by itself.
 """
 
 from pathlib import Path
@@ -8,7 +8,6 @@ from pathlib import Path
 from benchmarks import report
 from benchmarks.sparse import ours
 from benchmarks.sparse.rows import ROWS
-from benchmarks.sparse.tasks import Convex
 
 WORKERS = (2, 20, 64)
 
@@ -17,10 +16,9 @@ def run(root: Path, binary: Path, rows: list[str]) -> None:
     results = {}
     for name in rows:
         task = ROWS[name].load(root)
-        options = () if isinstance(task, Convex) else ("--passes", 20)
         with ours.fitter(binary, task, to_the_cap=False) as fit:
             report.progress(name)
-            fits = [fit(*options, "--simulate-workers", count, "--seed", 0) for count in WORKERS]
+            fits = [fit("--simulate-workers", count, "--seed", 0) for count in WORKERS]
         results[name] = [(task.score(fit.predictions), fit.passes) for fit in fits]
     report.save("sparse-delay", results)
     report.table(

@@ -92,12 +92,14 @@ def distinct(values: Array) -> tuple[Array, Array]:
     """The distinct values of a vector in order, and where each value is among them."""
     if values.dtype.kind in "biuf" and values.size:
         ends = np.array([values.min(), values.max()], values.dtype)
-        is_high = values == ends[1]
-        if ends[0] < ends[1] and (is_high | (values == ends[0])).all():
-            return ends, is_high.astype(np.int32)
+        # The first few values usually show that there are more than two.
+        if ends[0] < ends[1] and all(
+            ((part == ends[0]) | (part == ends[1])).all() for part in (values[:64], values)
+        ):
+            return ends, (values == ends[1]).astype(np.int32)
     whole = whole_numbers(values)
     if whole is not None and whole.size:
-        low, high = int(whole.min()), int(whole.max())
+        low, high = map(int, ends)
         # A table of a narrow range is many times faster than a sort.
         if high - low <= 4 * len(whole) and high < 2**53:
             steps, is_present = (

@@ -124,3 +124,15 @@ def test_one_class_is_always_predicted(iris):
     model = asvrg.MLPClassifier(3, random_state=0).fit(iris[0], ["only"] * 150)
     assert set(model.predict(1e3 * iris[0])) == {"only"}
     assert_array_equal(model.predict_proba(iris[0]), np.ones((150, 1)))
+
+
+def test_the_same_values_give_the_same_network_in_either_precision():
+    X = np.random.default_rng(0).normal(3, 2, size=(300, 6)).astype(np.float32)
+    y = X[:, 0] * X[:, 1]
+    single, double = (
+        asvrg.MLPRegressor(hidden_layer_sizes=8, max_iter=100, tol=0, random_state=0)
+        .fit(rows, y)
+        .predict(rows)
+        for rows in (X, X.astype(np.float64))
+    )
+    np.testing.assert_allclose(single, double, atol=1e-4)

@@ -122,14 +122,19 @@ pub(crate) enum Opened {
 }
 
 impl Opened {
-    pub(crate) fn new(source: Source, path: &Path) -> Result<Self> {
-        if !source.signature().starts_with(archive::SIGNATURE) {
-            return Ok(Self::Stream(source));
+    pub(crate) fn new(mut source: Source, path: &Path) -> Result<Self> {
+        // A sparse matrix is an archive itself, so there may be two.
+        for _ in 0..2 {
+            if source.signature().starts_with(archive::SIGNATURE) {
+                source = match Archive::new(source, path)? {
+                    archive if is_sparse_matrix(&archive) => {
+                        return Ok(Self::SparseMatrix(archive));
+                    }
+                    archive => archive.into_single()?,
+                };
+            }
         }
-        match Archive::new(source, path)? {
-            archive if is_sparse_matrix(&archive) => Ok(Self::SparseMatrix(archive)),
-            archive => archive.into_single().map(Self::Stream),
-        }
+        Ok(Self::Stream(source))
     }
 }
 
@@ -209,6 +214,10 @@ impl DataFile {
         {
             data.keep_first(data.rows() - 1, &self.path)?;
             self.notes.remark(TOTALS);
+        }
+        // These rows are final, so nothing else would use that memory before the fit's peak.
+        if let Data::Libsvm(_) = data {
+            crate::mapping::release_freed_blocks();
         }
         Ok(data)
     }

@@ -61,3 +61,12 @@ pub fn keep_freed_blocks() {
         libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
     }
 }
+
+/// Gives the system the memory that [`keep_freed_blocks`] has kept.
+pub(crate) fn release_freed_blocks() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

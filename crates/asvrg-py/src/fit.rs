@@ -4,7 +4,7 @@ use asvrg::{
     Activation, Dataset, FmConfig, History, LinearConfig, Loss, MlpConfig, Monitor, Options,
     Report, Step,
 };
-use asvrg_io::Model::{Fm, Linear, Mlp};
+use asvrg_io::ModelConfig;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde::Deserialize;
@@ -50,13 +50,6 @@ enum Course<'a> {
     Batch(&'a mut History),
 }
 
-/// The same in the library's types.
-pub enum Settled {
-    Mlp(MlpConfig),
-    Linear(LinearConfig),
-    Fm(FmConfig),
-}
-
 impl Config {
     fn fit(
         self,
@@ -65,31 +58,14 @@ impl Config {
         options: &Options,
         monitor: &mut Monitor,
     ) -> asvrg::Result<(asvrg_io::Model, Report)> {
-        macro_rules! fit_as {
-            ($kind:ident, $config:expr) => {{
-                let start = match start {
-                    None => None,
-                    Some($kind(start)) => Some(start),
-                    Some(_) => {
-                        return Err(asvrg::Error::Model("the start is of another kind".into()));
-                    }
-                };
-                let config = $config;
-                let (model, report) = match course {
-                    Course::Whole(held) => config.fit_from(start, train, held, options, monitor),
-                    Course::Batch(past) => config.fit_batch(start, past, train, options, monitor),
-                }?;
-                Ok(($kind(model), report))
-            }};
-        }
-        match self.settle() {
-            Settled::Mlp(config) => fit_as!(Mlp, config),
-            Settled::Linear(config) => fit_as!(Linear, config),
-            Settled::Fm(config) => fit_as!(Fm, config),
+        let config = self.settle();
+        match course {
+            Course::Whole(held) => config.fit_from(start, train, held, options, monitor),
+            Course::Batch(past) => config.fit_batch(start, past, train, options, monitor),
         }
     }
 
-    pub fn settle(self) -> Settled {
+    pub fn settle(self) -> ModelConfig {
         match self {
             Self::Mlp {
                 hidden,
@@ -97,7 +73,7 @@ impl Config {
                 l2,
                 dropout,
                 holdout,
-            } => Settled::Mlp(MlpConfig {
+            } => ModelConfig::Mlp(MlpConfig {
                 hidden,
                 activation,
                 l2: Some(l2),
@@ -112,7 +88,7 @@ impl Config {
                 non_negative,
                 intercept,
                 penalised_intercept,
-            } => Settled::Linear(LinearConfig {
+            } => ModelConfig::Linear(LinearConfig {
                 loss: Some(loss),
                 l2: Some(l2),
                 l1,
@@ -121,7 +97,7 @@ impl Config {
                 penalised_intercept,
                 ..LinearConfig::default()
             }),
-            Self::Fm { rank, l2, holdout } => Settled::Fm(FmConfig {
+            Self::Fm { rank, l2, holdout } => ModelConfig::Fm(FmConfig {
                 rank,
                 l2,
                 holdout,

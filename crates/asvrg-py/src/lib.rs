@@ -10,6 +10,7 @@ mod error;
 mod files;
 mod fit;
 mod history;
+mod kernel;
 mod minimize;
 mod model;
 mod options;

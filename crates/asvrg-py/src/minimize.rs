@@ -1,7 +1,5 @@
 //! The solvers on a finite sum whose gradient the user supplies.
 
-use std::ffi::c_void;
-
 use asvrg::{Batch, FiniteSum, Options, Real};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyReadonlyArray1};
@@ -9,15 +7,12 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::data::entries;
+use crate::kernel::call_compiled;
 use crate::supervise::{Interruption, Outcome, supervise};
-
-/// `value = f(x, dimension, terms, count, gradient, user_data)`
-type Compiled<T> =
-    unsafe extern "C" fn(*const T, usize, *const usize, usize, *mut T, *mut c_void) -> f64;
 
 #[derive(FromPyObject)]
 pub enum Gradient {
-    /// The addresses of a [`Compiled`] function and of its data.
+    /// The addresses of a compiled function and of its data.
     Compiled(usize, usize),
     /// `(x, terms) -> (value, gradient)`
     Python(Py<PyAny>),
@@ -91,32 +86,6 @@ fn call_python<T: Real + Element>(
     }
     gradient.copy_from_slice(found);
     Ok(value)
-}
-
-#[allow(unsafe_code)]
-fn call_compiled<T>(
-    address: usize,
-    data: usize,
-    x: &[T],
-    terms: &[usize],
-    gradient: &mut [T],
-) -> f64 {
-    assert!(address != 0 && gradient.len() == x.len());
-    // SAFETY: `asvrg.minimize`, the only source of an address, has compared the function's declared
-    // ctypes signature with `Compiled<T>`, and keeps the function and its data alive until we
-    // return. The three slices are valid for the lengths that are passed, and `gradient` is ours
-    // alone. That the function keeps within them and is thread-safe is its documented contract.
-    unsafe {
-        let function = std::mem::transmute::<usize, Compiled<T>>(address);
-        function(
-            x.as_ptr(),
-            x.len(),
-            terms.as_ptr(),
-            terms.len(),
-            gradient.as_mut_ptr(),
-            data as *mut c_void,
-        )
-    }
 }
 
 #[derive(FromPyObject)]

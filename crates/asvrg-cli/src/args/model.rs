@@ -2,12 +2,11 @@
 
 use anyhow::{Result, ensure};
 use asvrg::{Activation, ClassWeights, FmConfig, LinearConfig, Loss, MlpConfig, Prediction};
-use asvrg_io::{Input, ModelKind, Task, TrainingChoices};
+use asvrg_io::{Input, ModelConfig, ModelKind, Task, TrainingChoices};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
 use super::one_of;
-use crate::config::Config;
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Model")]
@@ -99,7 +98,7 @@ impl ModelArgs {
             Some(kind) => self.config_for(kind).map(drop),
             None => ModelKind::ALL
                 .into_iter()
-                .try_for_each(|kind| self.unchecked(kind).validate()),
+                .try_for_each(|kind| Ok(self.unchecked(kind).validate()?)),
         }
     }
 
@@ -121,7 +120,7 @@ impl ModelArgs {
     }
 
     /// The kind of model and the library's settings for it.
-    pub fn config(&self, input: &Input) -> Result<(ModelKind, Config)> {
+    pub fn config(&self, input: &Input) -> Result<(ModelKind, ModelConfig)> {
         let kind = self
             .given_kind()
             .unwrap_or_else(|| ModelKind::default_for(input));
@@ -129,7 +128,7 @@ impl ModelArgs {
     }
 
     /// Refuses an option that the model would ignore.
-    fn config_for(&self, kind: ModelKind) -> Result<Config> {
+    fn config_for(&self, kind: ModelKind) -> Result<ModelConfig> {
         use ModelKind::{Fm, Linear, Mf, Mlp};
         let options: [(_, _, &[ModelKind]); 9] = [
             ("--hidden", self.hidden.is_some(), &[Mlp]),
@@ -164,7 +163,7 @@ impl ModelArgs {
         Ok(config)
     }
 
-    fn unchecked(&self, kind: ModelKind) -> Config {
+    fn unchecked(&self, kind: ModelKind) -> ModelConfig {
         let class_weights = match self.class_weight {
             None | Some(ClassWeightRule::Equal) => ClassWeights::Equal,
             Some(ClassWeightRule::Balanced) => ClassWeights::Balanced,
@@ -173,7 +172,7 @@ impl ModelArgs {
         match kind {
             ModelKind::Mlp => {
                 let default = MlpConfig::default();
-                Config::Mlp(MlpConfig {
+                ModelConfig::Mlp(MlpConfig {
                     hidden: self.hidden.clone().unwrap_or(default.hidden),
                     activation: self.activation.unwrap_or(default.activation),
                     dropout: self.dropout.unwrap_or(default.dropout),
@@ -182,7 +181,7 @@ impl ModelArgs {
                     holdout,
                 })
             }
-            ModelKind::Linear => Config::Linear(LinearConfig {
+            ModelKind::Linear => ModelConfig::Linear(LinearConfig {
                 penalised_intercept: None,
                 loss: self.loss,
                 l1: self.l1.unwrap_or(0.0),
@@ -194,7 +193,7 @@ impl ModelArgs {
             }),
             ModelKind::Fm | ModelKind::Mf => {
                 let default = FmConfig::default();
-                Config::Fm(FmConfig {
+                ModelConfig::Fm(FmConfig {
                     rank: self.rank.unwrap_or(default.rank),
                     l2,
                     class_weights,

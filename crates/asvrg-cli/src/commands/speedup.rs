@@ -11,6 +11,7 @@ use clap::{Args, value_parser};
 use serde::Serialize;
 
 use crate::args::{DataArgs, FitArgs};
+use crate::config;
 use crate::speedup::{HEADER, Plan, Row, Study, write_rows, write_traces};
 use crate::{console, report};
 
@@ -96,7 +97,7 @@ impl Speedup {
 
         let data = self.data.load(&self.fit.model, None)?;
         let (_, config) = self.fit.model.config(&data.schema.input)?;
-        config.require_memory(&data.schema, &data.train.features, &plan.options)?;
+        config::require_memory(&config, &data.schema, &data.train.features, &plan.options)?;
         let target = &data.schema.target;
         let train = data.train.dataset(target)?;
         let validation = data
@@ -105,7 +106,7 @@ impl Speedup {
             .map(|rows| rows.dataset(target))
             .transpose()?;
         let study = plan.run(&|options, monitor| {
-            let fitted = config.fit(&train, validation.as_ref(), options, monitor);
+            let fitted = config.fit_from(None, &train, validation.as_ref(), options, monitor);
             fitted.map(|(_model, report)| report)
         });
         let study = study.map_err(|error| match error.downcast() {

@@ -6,14 +6,16 @@ use std::time::Instant;
 
 use anyhow::Result;
 use asvrg::{Monitor, Options, Report, StopReason, available_threads};
-use asvrg_io::{Examples, Fingerprint, ModelFile, ModelKind, Output, Schema, Task, counted};
+use asvrg_io::{
+    Examples, Fingerprint, ModelConfig, ModelFile, ModelKind, Output, Schema, Task, counted,
+};
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 
 use super::theory::explain_step;
 use crate::args::{CheckpointArgs, DataArgs, FitArgs, TrainingData};
-use crate::config::Config;
+use crate::config;
 use crate::console::{self, rounded};
 use crate::progress::Progress;
 use crate::report::FitReport;
@@ -95,7 +97,7 @@ impl Train {
         // Only to check it while no time has been spent.
         test.as_ref().map(|rows| rows.dataset(target)).transpose()?;
         announce(&schema, &train, kind, &config, &options);
-        config.require_memory(&schema, &train.features, &options)?;
+        config::require_memory(&config, &schema, &train.features, &options)?;
 
         let settings = self.fit.settings(kind, self.threads)?;
         let fingerprint =
@@ -114,7 +116,13 @@ impl Train {
                 monitor = checkpoints.attach(monitor);
             }
             config
-                .fit(&train_set, validation_set.as_ref(), &options, &mut monitor)
+                .fit_from(
+                    None,
+                    &train_set,
+                    validation_set.as_ref(),
+                    &options,
+                    &mut monitor,
+                )
                 .map_err(|cause| train.features.blame(cause))?
         };
         let mut file = ModelFile {
@@ -188,7 +196,7 @@ fn announce(
     schema: &Schema,
     train: &Examples,
     kind: ModelKind,
-    config: &Config,
+    config: &ModelConfig,
     options: &Options,
 ) {
     let threads = match options.threads {
@@ -198,7 +206,7 @@ fn announce(
     };
     let model = [
         vec![kind.name().to_owned()],
-        config.shape(),
+        config::shape(config),
         vec![format!("solver {}", options.method()), threads],
     ];
     summary::announce(schema, train.features.rows(), train.weights.is_some());

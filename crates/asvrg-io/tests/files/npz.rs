@@ -17,6 +17,7 @@ fn csr(offsets: &[i32], indices: &[i32], values: &[f32]) -> Vec<u8> {
 fn every_form_gives_the_rows_that_scipy_sees() {
     for file in [
         csr(&[0, 2, 2, 3], &[1, 0, 1], &[2.0, 1.0, 3.0]),
+        zip(&[("rows.npz", csr(&[0, 2, 2, 3], &[0, 1, 1], &[1.0, 2.0, 3.0]))]),
         npz(
             "csc",
             [3, 2],

@@ -4,13 +4,12 @@ mod shard;
 
 use asvrg::cluster::Transport;
 use asvrg::{Error, Result};
-use asvrg_io::Model::{Fm, Linear, Mlp};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 pub use shard::Shard;
 
 use crate::error::from_library;
-use crate::fit::{Config, Settled};
+use crate::fit::Config;
 use crate::model::Model;
 use crate::supervise::{Interruption, Outcome, supervise};
 
@@ -72,17 +71,8 @@ pub fn fit_shards<'py>(
             object: &transport,
             interruption,
         };
-        macro_rules! fit_as {
-            ($kind:ident, $config:ident) => {
-                ($config.fit_shards(carrier, &options, monitor))
-                    .map(|(model, report)| (Model($kind(model)), report))
-            };
-        }
-        match config {
-            Settled::Mlp(config) => fit_as!(Mlp, config),
-            Settled::Linear(config) => fit_as!(Linear, config),
-            Settled::Fm(config) => fit_as!(Fm, config),
-        }
+        let (model, report) = config.fit_shards(carrier, &options, monitor)?;
+        Ok((Model(model), report))
     })
 }
 

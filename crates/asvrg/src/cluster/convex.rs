@@ -13,23 +13,19 @@ use std::rc::Rc;
 use nalgebra::DMatrix;
 
 use super::driver::Link;
-use super::message::{Leg, Sums, Task, Window, misfit};
+use super::message::{Leg, Task, Window, misfit};
 use super::quasi_newton::Memory;
-use super::shard::Prepared;
+use super::remote::{Point, Remote};
 use super::sparse::{combine, divide};
+use crate::Result;
 use crate::kernel::dot;
 use crate::parallel::Team;
 use crate::random::{Key, Stream};
-use crate::solver::sparse::{
-    Head, Linear, MOST_WEIGHTS, Newton, Pace, SparseSum, cost_per_term, hessian, sample_size,
-};
+use crate::solver::sparse::{Head, Linear, MOST_WEIGHTS, Newton, Pace, cost_per_term};
 use crate::solver::{Cancel, Curvature, Engine, Epoch, Exact, Landscape, Place, Setup, Tally};
-use crate::{Loss, Result};
 
 /// Multiplications on one shard that take no longer than a round does anyway.
 const TRIFLE: f64 = 3e7;
-/// The passes after which Hessians are exact, in case a sample misses what matters.
-const ROUGH_PASSES: f64 = 8.0;
 /// The most points that one search tries.
 const MOST_TRIALS: usize = 12;
 
@@ -40,93 +36,6 @@ pub(crate) const PACE: Pace = Pace {
     boldness: 1.0,
     rise: 0.01,
 };
-
-/// A shard's answer to [`Task::Sweep`]. A `rough` Hessian may be that of a sample.
-pub(crate) fn sweep(
-    shard: &Prepared,
-    sum: Linear<f64>,
-    x: &[f64],
-    (with_hessian, rough): (bool, bool),
-) -> Result<Sums> {
-    let (team, n) = (shard.team(sum.terms.len())?, sum.terms.len() as f64);
-    let usage = shard.usage(sum.terms, &team)?;
-    let sum = SparseSum {
-        usage: &usage,
-        ..sum
-    };
-    let (loss, gradient) = sum.mean_gradient(x, 0, &team, Cancel::default())?;
-    let mut triangle = Vec::new();
-    if with_hessian {
-        let of = |sum: &Linear<f64>| hessian(sum, x, &team, Cancel::default());
-        let hessian = match sample_size(&sum).filter(|_| rough) {
-            Some(count) => sum.with_sample(count, of)?,
-            None => of(&sum)?,
-        };
-        for (p, column) in hessian.column_iter().enumerate() {
-            triangle.extend(column.iter().skip(p).map(|h| n * h));
-        }
-    }
-    Ok(Sums {
-        terms: n,
-        loss: n * loss,
-        gradient: gradient.iter().map(|g| n * g).collect(),
-        hessian: triangle,
-        ..Sums::default()
-    })
-}
-
-/// What a sweep found.
-struct Point {
-    x: Vec<f64>,
-    loss: f64,
-    objective: f64,
-    /// Of the mean loss alone.
-    gradient: Vec<f64>,
-    /// Its lower triangle, if that was asked for.
-    hessian: Vec<f64>,
-}
-
-/// The objective over all shards.
-struct Remote<'a, 't> {
-    link: &'a Link<'a, 't>,
-    /// It has the size and the usage of all shards, but not their rows.
-    sum: &'a Linear<'a, f64>,
-    last: RefCell<Option<Rc<Point>>>,
-    /// The passes made so far.
-    passes: Cell<f64>,
-}
-
-impl Remote<'_, '_> {
-    fn at(&self, x: &[f64], hessian: bool) -> Result<Rc<Point>> {
-        let is_known = |point: &Rc<Point>| point.x == x && !(hessian && point.hessian.is_empty());
-        if let Some(point) = self.last.borrow().clone().filter(is_known) {
-            return Ok(point);
-        }
-        let sums = self.link.demand(Task::Sweep {
-            x: x.to_vec(),
-            hessian,
-            // A quadratic is settled by one exact Hessian.
-            rough: self.passes.get() < ROUGH_PASSES && self.sum.head.loss != Loss::Squared,
-        })?;
-        self.passes.update(|passes| passes + 1.0);
-        let mean = |values: Vec<f64>| values.into_iter().map(|v| v / sums.terms).collect();
-        let point = Rc::new(Point {
-            x: x.to_vec(),
-            loss: sums.loss / sums.terms,
-            objective: sums.loss / sums.terms + self.sum.penalty.value(x),
-            gradient: mean(sums.gradient),
-            hessian: mean(sums.hessian),
-        });
-        self.last.replace(Some(point.clone()));
-        Ok(point)
-    }
-
-    fn assess(&self, point: &Point, team: &Team) -> Result<Exact> {
-        let curvature = self.sum.head.typical_curvature();
-        self.sum
-            .assess(&point.x, point.loss, &point.gradient, curvature, team)
-    }
-}
 
 /// What the penalty and the column make of one entry of x.
 struct Entry {

@@ -198,6 +198,8 @@ impl<'t> Driver<'t> {
     /// of the sample.
     pub fn setup(&self, options: &Options, terms: usize, mut sampled: Workload) -> Result<Setup> {
         if let Workload::Sparse { entries, .. } = &mut sampled {
+            let expected = "left out where shards make sparse updates";
+            require(options.step.fixed().is_none(), "step", expected, "given")?;
             let rows = self.specimen.data()?.rows.rows();
             *entries = (*entries as f64 * terms as f64 / rows as f64) as usize;
         }

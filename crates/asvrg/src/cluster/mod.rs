@@ -34,6 +34,7 @@ mod in_process;
 pub(crate) mod layout;
 pub(crate) mod message;
 mod quasi_newton;
+pub(crate) mod remote;
 mod sample;
 pub(crate) mod shard;
 pub(crate) mod sparse;

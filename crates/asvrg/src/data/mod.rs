@@ -12,6 +12,7 @@ mod responses;
 mod scaling;
 mod survey;
 mod terms;
+mod usage;
 
 pub use csr::{Csr, Rows};
 pub use dataset::{Dataset, Targets};
@@ -23,6 +24,7 @@ pub(crate) use reader::Reader;
 pub(crate) use recoding::Recoding;
 pub(crate) use responses::{Responses, TargetScaling};
 pub(crate) use scaling::Scaling;
-pub(crate) use survey::{Columns, Survey, Usage, measure};
+pub(crate) use survey::{Columns, Survey};
 pub use terms::ClassWeights;
 pub(crate) use terms::{Terms, weight};
+pub(crate) use usage::{Usage, measure};

@@ -92,22 +92,26 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn read_span<T: Real>(&self, rows: Range<usize>, out: &mut [T]) {
         #[inline(always)]
-        fn standardise<E: Copy + Into<f64>, W: Real, T: Real>(
+        fn standardise<E: Copy + Into<f64>, C: Real, G: Real, T: Real>(
             stored: &[E],
-            [offset, gain]: &[Vec<W>; 2],
+            (offset, gain): (&[C], &[G]),
             out: &mut [T],
         ) {
             for (((out, &x), &offset), &gain) in out.iter_mut().zip(stored).zip(offset).zip(gain) {
-                *out = T::of(((W::of(x.into()) - offset) * gain).wide());
+                *out = T::of((G::of((C::of(x.into()) - offset).wide()) * gain).wide());
             }
         }
         let is_narrow = size_of::<T>() == size_of::<f32>();
+        let narrow = (&self.narrow[0][..], &self.narrow[1][..]);
+        let wide = (&self.wide[0][..], &self.wide[1][..]);
         match self.matrix.slice_rows(rows.clone()).elements {
-            Elements::U8(stored) if is_narrow => standardise(stored, &self.narrow, out),
-            Elements::F32(stored) if is_narrow => standardise(stored, &self.narrow, out),
-            Elements::U8(stored) => standardise(stored, &self.wide, out),
-            Elements::F32(stored) => standardise(stored, &self.wide, out),
-            Elements::F64(stored) => standardise(stored, &self.wide, out),
+            Elements::U8(stored) if is_narrow => standardise(stored, narrow, out),
+            Elements::F32(stored) if is_narrow => standardise(stored, narrow, out),
+            // Values that f32 can hold then give the same result in either type.
+            Elements::F64(stored) if is_narrow => standardise(stored, (wide.0, narrow.1), out),
+            Elements::U8(stored) => standardise(stored, wide, out),
+            Elements::F32(stored) => standardise(stored, wide, out),
+            Elements::F64(stored) => standardise(stored, wide, out),
         }
         for &Bound { column, low, high } in &self.bounds {
             for (row, out) in rows.clone().zip(out.chunks_mut(self.matrix.columns())) {

@@ -130,10 +130,12 @@ impl Scaling {
             scaling.gain[j] = if varies { 1.0 / spread } else { 0.0 };
 
             // Centring would fill in the zeros, and where they are common the mean is small anyway.
+            let rounded = f64::from((low + above) as f32);
+            let is_coarse = (rounded - (low + above)).abs() > 1e-6 * variance.sqrt();
             let centre = match matrix.elements {
                 _ if mean(|m| &m.zeros) >= 0.25 => 0.0,
-                Elements::F64(_) => low + above,
-                _ => f64::from((low + above) as f32),
+                Elements::F64(_) if is_coarse => low + above,
+                _ => rounded,
             };
             scaling.offset[j] = centre * matrix.scale;
         }

@@ -1,39 +1,12 @@
 //! What a fit learns of its columns before it starts, and the recoding that follows.
 
-use std::ops::Range;
-
 use super::evening::Evening;
-use super::{Bound, Dataset, Design, Reader, Recoding, RowBuffer, Rows, Scaling, Terms, outliers};
-use crate::kernel::vectorized;
+use super::{
+    Bound, Dataset, Design, Recoding, RowBuffer, Rows, Scaling, Terms, Usage, measure, outliers,
+};
+use crate::Result;
 use crate::parallel::Team;
 use crate::random::Key;
-use crate::{Error, Result};
-
-/// Terms whose squares one float32 sum can take without stalling.
-const SHORT_SUM: usize = 1 << 21;
-
-/// How the terms use one column.
-#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Usage {
-    /// The terms in which it is not zero.
-    pub count: u32,
-    /// The weighted sum of its squares.
-    pub squares: f32,
-}
-
-impl Usage {
-    /// The mean non-zeros in each of so many `terms`.
-    pub fn row_len(columns: &[Self], terms: usize) -> f64 {
-        let entries: u64 = columns.iter().map(|usage| u64::from(usage.count)).sum();
-        entries as f64 / terms as f64
-    }
-
-    /// The root mean square of the column where it is not zero, or 1 if it never is.
-    pub fn size(&self) -> f32 {
-        let size = (self.squares / self.count as f32).sqrt();
-        if size > 1e-15 { size } else { 1.0 }
-    }
-}
 
 /// What to do with the columns' values.
 #[derive(Clone, Copy, PartialEq)]
@@ -89,33 +62,19 @@ impl<'a> Survey<'a> {
                 }
             }
         };
-        let survey = Self::of(data, terms, (None, scaling), team)?;
+        let surveyor = Surveyor {
+            data,
+            terms,
+            columns,
+            key,
+            team,
+        };
+        let survey = surveyor.measured(None, scaling)?;
         match data.rows {
-            Rows::Dense(_) if columns == Columns::Clamp => {
-                survey.clamp(data, terms, columns, key, team)
-            }
+            Rows::Dense(_) if columns == Columns::Clamp => surveyor.clamp(survey),
             Rows::Dense(_) => Ok(survey),
-            Rows::Sparse(_) => {
-                let survey = survey.clamp(data, terms, columns, key, team)?;
-                survey.compact(data, terms, columns, key, team)
-            }
+            Rows::Sparse(_) => surveyor.compact(surveyor.clamp(survey)?),
         }
-    }
-
-    fn of(
-        data: &Dataset<'a>,
-        terms: &Terms,
-        (kept, scaling): (Option<Vec<u32>>, Option<Scaling>),
-        team: &Team,
-    ) -> Result<Self> {
-        let recoding = Recoding { kept, scaling };
-        let design = design_for(data, &recoding);
-        Ok(Self {
-            usage: measure(&design, terms, team)?,
-            design,
-            recoding,
-            evening: None,
-        })
     }
 
     /// The share of the entries of `terms` that are not zero.
@@ -165,61 +124,76 @@ impl<'a> Survey<'a> {
         }
         self
     }
+}
+
+/// What the stages of a survey share.
+#[derive(Clone, Copy)]
+struct Surveyor<'s, 'a> {
+    data: &'s Dataset<'a>,
+    terms: &'s Terms,
+    columns: Columns<'s>,
+    key: Key,
+    team: &'s Team,
+}
+
+impl<'a> Surveyor<'_, 'a> {
+    fn measured(self, kept: Option<Vec<u32>>, scaling: Option<Scaling>) -> Result<Survey<'a>> {
+        let recoding = Recoding { kept, scaling };
+        let design = design_for(self.data, &recoding);
+        Ok(Survey {
+            usage: measure(&design, self.terms, self.team)?,
+            design,
+            recoding,
+            evening: None,
+        })
+    }
 
     /// Clamps columns that have not been scaled, if `columns` asks for that.
-    fn clamp(
-        self,
-        data: &Dataset<'a>,
-        terms: &Terms,
-        columns: Columns,
-        key: Key,
-        team: &Team,
-    ) -> Result<Self> {
-        let bounds = match columns {
+    fn clamp(self, survey: Survey<'a>) -> Result<Survey<'a>> {
+        let bounds = match self.columns {
             Columns::Robust(Some(given)) => given.to_vec(),
             Columns::Robust(None) | Columns::Clamp => {
                 // Only an outlier that inflates its column's size does harm.
-                let extremes = |j: usize| [-8.0, 8.0].map(|k| k * f64::from(self.usage[j].size()));
-                outliers::find((&self.design, data.rows.rows()), extremes, key, team)?
+                let extremes =
+                    |j: usize| [-8.0, 8.0].map(|k| k * f64::from(survey.usage[j].size()));
+                outliers::find(
+                    (&survey.design, self.data.rows.rows()),
+                    extremes,
+                    self.key,
+                    self.team,
+                )?
             }
             _ => Vec::new(),
         };
         if bounds.is_empty() {
-            return Ok(self);
+            return Ok(survey);
         }
-        let clamping = Scaling::centring(&vec![0.0; self.usage.len()], &bounds);
-        drop(self);
-        Self::of(data, terms, (None, Some(clamping)), team)
+        let clamping = Scaling::centring(&vec![0.0; survey.usage.len()], &bounds);
+        drop(survey);
+        self.measured(None, Some(clamping))
     }
 
     /// Recodes sparse rows by what their usage shows. Unused columns are left out where they are
     /// the majority, so that no later sweep pays for them.
-    fn compact(
-        mut self,
-        data: &Dataset<'a>,
-        terms: &Terms,
-        columns: Columns,
-        key: Key,
-        team: &Team,
-    ) -> Result<Self> {
+    fn compact(self, mut survey: Survey<'a>) -> Result<Survey<'a>> {
         let is_used = |usage: &Usage| usage.count > 0;
-        let used = self.usage.iter().filter(|usage| is_used(usage)).count();
-        let kept = (1..self.usage.len() / 2).contains(&used).then(|| {
-            let numbered = self.usage.iter().zip(0..);
+        let used = survey.usage.iter().filter(|usage| is_used(usage)).count();
+        let kept = (1..survey.usage.len() / 2).contains(&used).then(|| {
+            let numbered = survey.usage.iter().zip(0..);
             numbered
                 .filter_map(|(usage, j)| is_used(usage).then_some(j))
                 .collect()
         });
-        let centring = matches!(columns, Columns::Standardise | Columns::Robust(_))
-            .then(|| centre_full_columns(&self.design, &self.usage, terms, key))
+        let centring = matches!(self.columns, Columns::Standardise | Columns::Robust(_))
+            .then(|| centre_full_columns(&survey.design, &survey.usage, self.terms, self.key))
             .flatten()
-            .map(|offset| Scaling::centring(&offset, self.recoding.bounds()));
+            .map(|offset| Scaling::centring(&offset, survey.recoding.bounds()));
         if kept.is_none() && centring.is_none() {
-            return Ok(self);
+            return Ok(survey);
         }
-        let scaling = centring.or(self.recoding.scaling.take());
-        drop(self);
-        Self::of(data, terms, (kept, scaling), team)
+        let scaling = centring.or(survey.recoding.scaling.take());
+        drop(survey);
+        self.measured(kept, scaling)
     }
 }
 
@@ -227,82 +201,6 @@ fn design_for<'a>(data: &Dataset<'a>, recoding: &Recoding) -> Design<'a> {
     match Design::new(data.rows, recoding) {
         design if data.in_blocks => design,
         design => design.stored(),
-    }
-}
-
-fn sparse_usage(design: &Design, terms: &Terms, part: Range<usize>) -> Vec<Usage> {
-    let (mut usage, mut buffer) = (vec![Usage::default(); design.columns], RowBuffer::default());
-    for (row, weight) in part.map(|term| terms.get(term)) {
-        for (j, a) in design.row(row, &mut buffer).iter() {
-            usage[j].count += 1;
-            usage[j].squares += weight as f32 * a * a;
-        }
-    }
-    usage
-}
-
-fn dense_usage(reader: &Reader, terms: &Terms, part: Range<usize>) -> Vec<Usage> {
-    // Each place in a tile has its own sums, so that short rows too make long loops.
-    let columns = reader.matrix().columns();
-    let (rows, mut tile) = ((1024 / columns).max(1), Vec::<f32>::new());
-    let (mut counts, mut squares) = (vec![0; rows * columns], vec![0.0; rows * columns]);
-    for first in part.clone().step_by(rows) {
-        let term = |i| terms.get(first + i);
-        reader.read_list(rows.min(part.end - first), |i| term(i).0, &mut tile);
-        vectorized(
-            #[inline(always)]
-            || {
-                (counts.iter_mut().zip(&tile))
-                    .for_each(|(count, &a)| *count += u32::from(a != 0.0));
-                for (i, row) in tile
-                    .chunks_mut(columns)
-                    .enumerate()
-                    .filter(|_| terms.is_weighted())
-                {
-                    let factor = term(i).1.sqrt() as f32;
-                    row.iter_mut().for_each(|a| *a *= factor);
-                }
-                (squares.iter_mut().zip(&tile)).for_each(|(sum, a)| *sum += a * a);
-            },
-        );
-    }
-    let of_column = |j: usize| Usage {
-        count: counts[j..].iter().step_by(columns).sum(),
-        squares: squares[j..].iter().step_by(columns).sum(),
-    };
-    (0..columns).map(of_column).collect()
-}
-
-pub(crate) fn measure(design: &Design, terms: &Terms, team: &Team) -> Result<Vec<Usage>> {
-    let merge = |mut total: Vec<Usage>, part: Vec<Usage>| {
-        for (total, part) in total.iter_mut().zip(part) {
-            total.count += part.count;
-            total.squares += part.squares;
-        }
-        total
-    };
-    let of_terms = |part| match design.reader() {
-        Some(reader) => dense_usage(reader, terms, part),
-        None => sparse_usage(design, terms, part),
-    };
-    let parts = team.split(terms.len(), |part| {
-        let spans = part
-            .clone()
-            .step_by(SHORT_SUM)
-            .map(|first| first..part.end.min(first + SHORT_SUM));
-        spans.map(of_terms).reduce(merge)
-    })?;
-    let total = parts
-        .into_iter()
-        .flatten()
-        .reduce(merge)
-        .unwrap_or_default();
-    match total.iter().position(|usage| !usage.squares.is_finite()) {
-        Some(j) => Err(Error::Data(format!(
-            "the squares of column {} overflow float32; scale it down",
-            j + 1
-        ))),
-        None => Ok(total),
     }
 }
 

@@ -12,7 +12,6 @@ use crate::cluster::shard::Prepared;
 use crate::cluster::sparse::{self, SparseGuide};
 use crate::cluster::stochastic::{Guide, StochasticEngine, are_alike};
 use crate::data::{Columns, Dataset, Survey, TargetScaling, Terms};
-use crate::error::require;
 use crate::kernel::record_width;
 use crate::parallel::Team;
 use crate::prepare::{holdout_share_of, require_size};
@@ -31,12 +30,6 @@ impl FmConfig {
         monitor: &mut Monitor,
     ) -> Result<(Fm, Report)> {
         self.validate()?;
-        require(
-            options.step.fixed().is_none(),
-            "step",
-            "left out where shards make sparse updates",
-            "given",
-        )?;
         let mut ledger = Ledger::start(options, monitor)?;
         let driver = Driver::new(transport, &self.class_weights, options, ledger.key)?;
         let (sample, terms) = driver.sample()?;

@@ -35,9 +35,10 @@ pub(crate) fn with_lanes<R>(body: impl FnOnce(Lanes) -> R) -> R {
     body(Lanes::Portable)
 }
 
+// Without optimisation, every inlined copy would add to a stack frame of megabytes.
 impl Lanes {
     /// a·b + c.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn mul_add<T: Real, const N: usize>(self, a: [T; N], b: [T; N], c: [T; N]) -> [T; N] {
         match self {
             #[cfg(target_arch = "x86_64")]
@@ -46,13 +47,13 @@ impl Lanes {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn mul<T: Real, const N: usize>(self, a: [T; N], b: [T; N]) -> [T; N] {
         self.mul_add(a, b, [T::neg_zero(); N])
     }
 
     /// The sum of the lanes.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn total<T: Real, const N: usize>(self, lanes: [T; N]) -> T {
         match self {
             #[cfg(target_arch = "x86_64")]
@@ -62,7 +63,7 @@ impl Lanes {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn mul_add<T: Real, S: Simd, const N: usize>(
     simd: S,
     a: [T; N],
@@ -81,7 +82,7 @@ fn mul_add<T: Real, S: Simd, const N: usize>(
     c
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn total<T: Real, S: Simd, const N: usize>(simd: S, values: [T; N]) -> T {
     let lanes = size_of::<T::Lanes<S>>() / size_of::<T>();
     if N < lanes {

@@ -1,6 +1,6 @@
 //! C = A·B for the shapes of a mini-batch.
 //!
-//! These operands are small and already padded, so they are read in place: packing them, as a
+//! These operands are small and already padded, so most are read in place: packing them all, as a
 //! general matrix library does, would cost a large share of the product itself.
 #![allow(unsafe_code)]
 // Counted loops over a tile are what the compiler keeps in registers.
@@ -12,12 +12,15 @@ use bytemuck::Zeroable;
 use pulp::{Simd, WithSimd};
 
 use super::{LEVEL, Level, View, ViewMut};
-use crate::real::Real;
+use crate::real::{Aligned, Real, zeros};
 
 /// Rows of B taken at once: a panel of them stays in the first-level cache.
 const DEPTH: usize = 128;
 /// Rows of A taken at once, which stay in the second-level cache.
-const HEIGHT: usize = 96;
+const HEIGHT: usize = 144;
+/// Rows of B that lie this many bytes apart crowd the cache's sets and its table of pages, so a
+/// panel of them is first copied together.
+const FAR_BYTES: usize = 1024;
 
 /// What becomes of C's earlier contents.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -74,13 +77,22 @@ impl<T: Real> Product<'_, T> {
     #[inline(always)]
     unsafe fn panel<S: Simd, const M: usize, const N: usize>(
         &mut self,
-        simd: S,
+        (simd, packed): (S, &mut Aligned<T>),
         rows: std::ops::Range<usize>,
         depth: std::ops::Range<usize>,
         column: usize,
     ) {
         let Self { a, b, c, mode } = self;
         let add = *mode == Mode::Add || depth.start > 0;
+        let (mut b_panel, mut b_step) = (&b.data[depth.start * b.row_step + column..], b.row_step);
+        if b_step * size_of::<T>() >= FAR_BYTES && rows.len() > 3 * M {
+            let width = N * size_of::<T::Lanes<S>>() / size_of::<T>();
+            packed.resize(DEPTH * width, T::zero());
+            for (to, k) in packed.chunks_exact_mut(width).zip(0..depth.len()) {
+                to.copy_from_slice(&b_panel[k * b_step..][..width]);
+            }
+            (b_panel, b_step) = (packed, width);
+        }
         for top in rows.clone().step_by(M) {
             // A short last tile repeats its last row, and so stores the same sums more than once.
             let row: [usize; M] = from_fn(|i| (top + i).min(rows.end - 1));
@@ -98,11 +110,10 @@ impl<T: Real> Product<'_, T> {
                         }
                     }
                 }
-                let (a_step, b_step) = (a.column_step, b.row_step);
-                let (mut a_at, mut b_at) = (depth.start * a_step, depth.start * b_step + column);
+                let a_step = a.column_step;
+                let (mut a_at, mut b_at) = (depth.start * a_step, 0);
                 for _ in depth.clone() {
-                    let b_row = b
-                        .data
+                    let b_row = b_panel
                         .as_ptr()
                         .add(b_at)
                         .cast::<[T::Lanes<S>; N]>()
@@ -132,13 +143,18 @@ impl<T: Real> Product<'_, T> {
         // Blocks and panels are of even size, because a thin one leaves the multipliers idle.
         let depth_step = self.a.columns.div_ceil(self.a.columns.div_ceil(DEPTH));
         let panels = registers.div_ceil(widest);
+        let blocks = self.a.rows.div_ceil(HEIGHT).max(1);
+        let (height, mut packed) = (
+            self.a.rows.div_ceil(blocks).max(1).next_multiple_of(24),
+            zeros(0),
+        );
         for k in (0..self.a.columns).step_by(depth_step) {
-            for top in (0..self.a.rows).step_by(HEIGHT) {
+            for top in (0..self.a.rows).step_by(height) {
                 for panel in 0..panels {
                     let depth = k..(k + depth_step).min(self.a.columns);
-                    let rows = top..(top + HEIGHT).min(self.a.rows);
+                    let rows = top..(top + height).min(self.a.rows);
                     let first = panel * registers / panels;
-                    let column = first * lanes;
+                    let (column, simd) = (first * lanes, (simd, &mut packed));
                     // SAFETY: the shapes were checked above; the ranges are cut to them, and the
                     // panel ends at or before register `registers`.
                     unsafe {

@@ -81,7 +81,7 @@ impl<const N: usize> Strip<N> {
     }
 
     /// Σ a·record over the row's entries a.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn pool<T: Real>(self, simd: Lanes, table: &[T], row: Row) -> [T; N] {
         if self.width == 1 {
             return [dot_row(simd, table, row); N];
@@ -94,7 +94,7 @@ impl<const N: usize> Strip<N> {
     }
 
     /// The same, Σ ‖a·record‖², and on the way Σ a·record for one `other` lane.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn pool_with_squares<T: Real>(
         self,
         simd: Lanes,

@@ -118,7 +118,7 @@ impl LinearConfig {
         let standardise = auto && self.intercept && self.penalised_intercept.is_none();
         // An outlier that is classified rightly stops bending the loss. In units that it had set,
         // its column would then look settled long before it is.
-        let saturates = !matches!(loss.prediction(), Prediction::Value | Prediction::Rate);
+        let saturates = loss.saturates();
         let columns = match (standardise, saturates) {
             (true, true) => Columns::Robust(None),
             (true, false) => Columns::Standardise,

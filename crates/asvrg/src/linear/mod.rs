@@ -3,6 +3,7 @@
 mod fit;
 mod incremental;
 mod model;
+mod path;
 mod problem;
 mod shards;
 mod view;

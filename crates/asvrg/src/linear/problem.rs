@@ -1,12 +1,12 @@
 //! A linear model's objective in the units of its fit, and the way back to the user's.
 
-use super::{Linear, LinearConfig, LinearParts};
+use super::{Linear, LinearConfig, LinearParts, path};
 use crate::data::{Dataset, Design, Responses, Survey, TargetScaling, Terms};
 use crate::fm::FactorHead;
 use crate::prepare::Fit;
 use crate::real::{Aligned, Real, zeros};
-use crate::solver::run;
 use crate::solver::sparse::{DualEngine, Head, Penalty, PrimalEngine, SparseSum};
+use crate::solver::{Ledger, run};
 use crate::{Loss, Monitor, Report, Result};
 
 type Validation<'a, T> = Option<(&'a Design<'a>, &'a Terms, &'a FactorHead<T>)>;
@@ -30,9 +30,26 @@ impl Problem<'_> {
     ) -> Result<(Linear, Report)> {
         let (setup, team, ledger) = (&fit.setup, &fit.team, &mut fit.ledger);
         self.solve::<T>(&fit.terms, fit.validation.as_ref(), |sum, validation, x| {
-            let mut engine = DualEngine::new(sum, validation, setup, team, monitor.cancel);
-            *x = engine.state(x, self.start.is_some())?;
-            run(&mut engine, x, setup, monitor, ledger)
+            let (len, mut warm) = (x.len(), self.start.is_some());
+            let factors = if warm {
+                Vec::new()
+            } else {
+                path::factors(sum, x, setup, team)?
+            };
+            let cancel = monitor.cancel;
+            let mut descend = |sum: &SparseSum<T, _>, setup: &_, ledger: &mut Ledger| {
+                let mut engine = DualEngine::new(sum, validation, setup, team, cancel);
+                *x = engine.state(&x[..len], std::mem::replace(&mut warm, true))?;
+                ledger.start_over();
+                run(&mut engine, x, setup, monitor, ledger)
+            };
+            for factor in factors {
+                let (sum, stage) = path::stage(sum, factor, setup, ledger.passes);
+                if stage.stage_limit >= ledger.passes + 3.0 && !cancel.is_set() {
+                    descend(&sum, &stage, ledger)?;
+                }
+            }
+            descend(sum, setup, ledger)
         })
     }
 

@@ -8,7 +8,7 @@ use crate::cluster::driver::Driver;
 use crate::cluster::layout::Layout;
 use crate::cluster::message::{Model, Reading, Sums, Task};
 use crate::cluster::shard::Prepared;
-use crate::cluster::{Transport, sparse};
+use crate::cluster::{Transport, remote, sparse};
 use crate::data::{Columns, Terms};
 use crate::kernel::record_width;
 use crate::solver::{Ledger, Workload, run};
@@ -74,7 +74,7 @@ impl LinearConfig {
         let layout = Layout::of_records(shard.survey.design.columns, shard.data.targets.outputs());
         Prepared::laid_out(&layout, task, |task| match task {
             Task::Sweep { x, hessian, rough } => problem.with_sum(&shard.terms, |sum| {
-                convex::sweep(shard, sum, &x, (hessian, rough))
+                remote::sweep(shard, sum, &x, (hessian, rough))
             }),
             task => problem.with_sum(&shard.terms, |sum| {
                 sparse::answer(shard, sum, convex::PACE, task)

@@ -76,6 +76,11 @@ impl Loss {
         self.prediction() == Prediction::Value && self != Self::Squared
     }
 
+    /// Whether it flattens out as a score grows on the right side.
+    pub(crate) fn saturates(self) -> bool {
+        !matches!(self.prediction(), Prediction::Value | Prediction::Rate)
+    }
+
     /// The second derivative by a score, roughly, and a bound on it if there is one.
     pub(crate) fn curvature(self) -> (f64, Option<f64>) {
         match self {

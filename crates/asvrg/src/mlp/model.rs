@@ -203,7 +203,7 @@ impl Mlp {
                     scratch,
                     |scratch| scratch.0.capacity(),
                     |(pass, pooled), range, out| {
-                        pooled.fill_rows(&design, table, range.len(), &|i| range.start + i);
+                        pooled.fill_rows(&design, table, range.len(), |i| range.start + i);
                         pass.load_constants(range.len());
                         pass.forward(&network, tail, None, Some(&pooled.sums));
                         self.write_scores(pass, out);

@@ -15,7 +15,6 @@ use crate::cluster::shard::Prepared;
 use crate::cluster::sparse::{self, SparseGuide};
 use crate::cluster::stochastic::{Guide, StochasticEngine, are_alike};
 use crate::data::{Columns, Recoding, TargetScaling, Terms};
-use crate::error::require;
 use crate::prepare::holdout_share_of;
 use crate::solver::{DenseEngine, Ledger, Setup, Workload, run};
 use crate::{FiniteSum, Monitor, Options, Report, Result, Rows};
@@ -59,12 +58,6 @@ impl MlpConfig {
         };
 
         let Rows::Dense(matrix) = sample.rows else {
-            require(
-                options.step.fixed().is_none(),
-                "step",
-                "left out where shards make sparse updates",
-                "given",
-            )?;
             let (recoding, targets) = (
                 driver.recoding(Columns::Robust(None))?.0,
                 TargetScaling::estimate(&sample.targets, &terms),

@@ -190,7 +190,11 @@ impl Setup {
         // A small set needs more passes, because what it lacks is updates.
         let (passes, updates): (f64, f64) = match workload {
             _ if !auto => (100.0, 1e4),
-            Workload::Sparse { convex: true, .. } => (1000.0, (5e4 * terms as f64).min(5e7)),
+            // Many workers take many more passes.
+            Workload::Sparse { convex: true, .. } => (
+                1000f64.max(50.0 * workers as f64),
+                (5e4 * terms as f64).min(5e7),
+            ),
             _ => (1000.0, 2e5),
         };
         let default_limit = passes.max((updates * batch as f64 / terms as f64).ceil());

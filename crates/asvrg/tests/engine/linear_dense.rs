@@ -170,3 +170,59 @@ fn borrowed_weights_predict_as_a_matrix_product_does() {
         assert!(refusal.contains("weights"), "{refusal}");
     }
 }
+
+fn objective(config: &LinearConfig, x: &[f64], columns: usize, targets: Targets) -> f64 {
+    let data = Dataset::new(Matrix::new(x, columns).unwrap(), targets).unwrap();
+    let options = Options {
+        seed: Some(1),
+        ..Options::default()
+    };
+    let (_, report) = config
+        .fit(&data, None, &options, &mut Monitor::default())
+        .unwrap();
+    report.objective
+}
+
+#[test]
+fn copies_of_columns_leave_the_optimum_under_a_very_weak_l1_as_it_is() {
+    let (rows, columns, copies) = (80, 60, 45);
+    let x = uniform(rows * columns, 10);
+    let labels: Vec<u32> = x
+        .chunks(columns)
+        .map(|row| u32::from(row[..9].iter().sum::<f64>() > 0.0))
+        .collect();
+    let copied: Vec<f64> = x.iter().flat_map(|&value| vec![value; copies]).collect();
+    let targets = Targets::Classes {
+        labels: &labels,
+        classes: 2,
+    };
+    let config = LinearConfig {
+        loss: Some(Loss::SquaredHinge),
+        l1: 1e-6,
+        ..LinearConfig::default()
+    };
+    let least = objective(&config, &x, columns, targets);
+    let found = objective(&config, &copied, columns * copies, targets);
+    assert!((found / least - 1.0).abs() < 1e-2, "{found}, {least}");
+}
+
+#[test]
+fn a_working_set_sees_past_a_common_offset() {
+    let (rows, columns) = (60, 3000);
+    let x = uniform(rows * columns, 11);
+    let score = |row: &[f64]| row[0] - row[1] + 3.0 * (row[2] - row[3]);
+    let values: Vec<f64> = x.chunks(columns).map(score).collect();
+    let shifted: Vec<f64> = x.iter().map(|value| value + 1e5).collect();
+    let targets = Targets::Values {
+        values: &values,
+        outputs: 1,
+    };
+    let config = LinearConfig {
+        l1: 0.01,
+        intercept: false,
+        ..LinearConfig::default()
+    };
+    // The true weights cancel the offset, and cost only their penalty.
+    let found = objective(&config, &shifted, columns, targets);
+    assert!(found < 8.0 * config.l1, "{found}");
+}

@@ -10,7 +10,9 @@ mod primal;
 mod proximal;
 mod quadratic;
 mod steering;
+mod step;
 mod sum;
+mod sweep;
 mod table;
 mod visit;
 mod working_set;
@@ -20,7 +22,8 @@ pub(crate) use hessian::{cost_per_term, hessian};
 pub(crate) use newton::{MOST_WEIGHTS, Newton, sample_size};
 pub(crate) use penalty::Penalty;
 pub(crate) use primal::{Pace, PrimalEngine};
-pub(crate) use sum::{Head, SparseSum, mean_loss};
+pub(crate) use sum::{Head, SparseSum};
+pub(crate) use sweep::mean_loss;
 pub(crate) use table::{Factors, Pooled};
 
 /// A linear model's objective.

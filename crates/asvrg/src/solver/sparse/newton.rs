@@ -269,7 +269,8 @@ impl<T: Real> Newton<T> {
     }
 }
 
-/// The step `from` one point `to` another, so many `times` as long. No weight goes past zero.
+/// The step `from` one point `to` another, so many `times` as long. No weight goes past zero,
+/// where it may have a kink.
 fn extend<T: Real>(from: &[T], to: &[T], times: f64) -> Vec<T> {
     let extended = |(&from, &to): (&T, &T)| match from + T::of(times) * (to - from) {
         further if further * to > T::zero() => further,

@@ -6,8 +6,10 @@
 
 use super::Penalty;
 use super::crew::{Crew, Shares};
-use super::sum::{Head, Scratch, SparseSum, mean_loss};
-use super::table::{Column, Pooled};
+use super::step::Column;
+use super::sum::{Head, Scratch, SparseSum};
+use super::sweep::mean_loss;
+use super::table::Pooled;
 use crate::Result;
 use crate::data::{Design, Terms};
 use crate::kernel::{add_scaled, dot, norm};

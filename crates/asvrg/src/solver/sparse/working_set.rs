@@ -73,21 +73,23 @@ impl<'a, T: Real> WorkingSet<'a, T> {
         cancel: Cancel,
     ) -> Result<Outcome> {
         let sum = self.sum;
-        let (mut used, mut solved_for) = (0, None);
+        let (mut used, mut solved_for, mut before) = (0, None, f64::INFINITY);
         loop {
             let (exact, gradient) = sum.sweep(x, 0, sum.head.typical_curvature(), team, cancel)?;
             used += 1;
             if used >= passes || cancel.is_set() {
                 return Ok(Outcome::Advanced(passes, exact.objective));
             }
-            let (columns, wanted) = self.choose(x, &gradient);
+            let columns = self.choose(x, &gradient);
             let is_new = |j: &usize| {
                 solved_for
                     .as_ref()
                     .is_none_or(|old: &Vec<_>| !old.contains(j))
             };
+            // Only a solve can tell what a column has to give beside those in use.
+            let gained = std::mem::replace(&mut before, exact.objective) - exact.objective;
             let is_settled = solved_for.is_some()
-                && (!columns.iter().any(is_new) || newton.is_negligible(wanted, exact.objective));
+                && (!columns.iter().any(is_new) || newton.is_negligible(gained, exact.objective));
             newton.last = Some(Point {
                 x: x.to_vec(),
                 exact,
@@ -107,8 +109,8 @@ impl<'a, T: Real> WorkingSet<'a, T> {
         }
     }
 
-    /// The columns for the next round, and about twice what those not in use could gain.
-    fn choose(&self, x: &[T], gradient: &[f64]) -> (Vec<usize>, f64) {
+    /// The columns for the next round: those in use, and those that alone would gain the most.
+    fn choose(&self, x: &[T], gradient: &[f64]) -> Vec<usize> {
         let (sum, width) = (self.sum, self.sum.head.width());
         let (mut columns, idle): (Vec<usize>, Vec<usize>) = (0..sum.design.columns)
             .partition(|j| x[j * width..][..width].iter().any(|w| !w.is_zero()));
@@ -132,7 +134,7 @@ impl<'a, T: Real> WorkingSet<'a, T> {
             // The intercept still needs its solve.
             columns.push(0);
         }
-        (columns, gains.iter().map(|entry| entry.0).sum())
+        columns
     }
 
     /// Minimises over `columns`. Returns whether that finished, and the objective.
