@@ -7,10 +7,9 @@ use asvrg_io::{
 };
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    // The parquet crate's panics are caught in the product, but the fuzzer would abort on them.
-    if bytes.windows(4).any(|window| window == b"PAR1") {
-        return;
-    }
+    // The product catches the parquet crate's panics, on which the fuzzer's hook would abort. One
+    // that gets out is still a crash.
+    drop(std::panic::take_hook());
     let file = tempfile::NamedTempFile::new().unwrap();
     let is_converted = bytes.starts_with(b"\x93ASVRG");
     match bytes.split_last_chunk::<4>().filter(|_| is_converted) {
