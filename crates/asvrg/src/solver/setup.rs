@@ -108,6 +108,8 @@ impl Setup {
                 )?;
             }
             options.batch = None;
+            // A Newton step takes a gradient, a Hessian and a trial, all within one epoch.
+            options.epoch_length = options.epoch_length.map(|updates| updates.max(3 * terms));
         }
         // `auto` shares a fixed number of terms in flight among its workers, so that more threads
         // mean smaller batches and not a worse model.

@@ -131,7 +131,7 @@ fn a_fit_on_a_working_set_resumes() {
     let data = Dataset::new(Matrix::new(&x, columns).unwrap(), targets).unwrap();
     let options = Options {
         seed: Some(1),
-        epoch_length: Some(2 * rows),
+        epoch_length: Some(1),
         ..Options::default()
     };
     // The weaker penalty outgrows the set.
